@@ -1,0 +1,1 @@
+"""The bot that keeps Slack in step with Airflow."""

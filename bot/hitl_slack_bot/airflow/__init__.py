@@ -1,0 +1,1 @@
+"""Airflow's REST API, on the paths that its OpenAPI document gives."""

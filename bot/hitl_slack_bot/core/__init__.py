@@ -1,0 +1,1 @@
+"""Pure decisions over frozen data: no I/O and no clock."""

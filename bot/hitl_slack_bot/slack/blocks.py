@@ -1,0 +1,77 @@
+"""The one module that knows Slack's limits, and how text is kept from acting as markup."""
+
+import json
+from typing import Any
+
+Block = dict[str, Any]
+
+MESSAGE_BLOCKS = 50
+VIEW_BLOCKS = 100
+# Undocumented: `msg_blocks_too_long` is reported from about 11,300 characters.
+MESSAGE_SIZE = 8_000
+VIEW_SIZE = 250_000
+MESSAGE_TEXT = 4_000
+SECTION_TEXT = 3_000
+HEADER_TEXT = 150
+BUTTON_TEXT = 75
+BUTTON_URL = 3_000
+CONFIRM_TEXT = 300
+OPTION_TEXT = 75
+SELECT_OPTIONS = 100
+CHECKBOX_OPTIONS = 10
+INPUT_TEXT = 3_000
+LABEL_TEXT = 2_000
+PLACEHOLDER_TEXT = 150
+VIEW_TITLE = 24
+TABLE_ROWS = 100
+TABLE_COLUMNS = 20
+
+
+def size(value: object) -> int:
+    """What a layout weighs against `MESSAGE_SIZE` and `VIEW_SIZE`."""
+    return len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode())
+
+
+def shorten(text: str, limit: int) -> str:
+    """Cut in the middle, since names that are alike tend to differ at the end."""
+    if len(text) <= limit:
+        return text
+    tail = (limit - 1) // 2
+    return f"{text[: limit - 1 - tail]}…{text[len(text) - tail :]}"
+
+
+def escape(text: str) -> str:
+    """For a message's top-level `text`, the one place where Slack reads markup that cannot be turned off."""
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def plain(text: str, limit: int = SECTION_TEXT) -> Block:
+    return {"type": "plain_text", "text": shorten(text, limit) if text.strip() else "(empty)", "emoji": False}
+
+
+def section(text: str) -> Block:
+    return {"type": "section", "text": plain(text)}
+
+
+def context(text: str) -> Block:
+    return {"type": "context", "elements": [plain(text)]}
+
+
+def span(text: str, **style: bool) -> Block:
+    return {"type": "text", "text": text or " "} | ({"style": style} if style else {})
+
+
+def paragraph(*elements: Block) -> Block:
+    return {"type": "rich_text", "elements": [{"type": "rich_text_section", "elements": list(elements)}]}
+
+
+def button(text: str, action_id: str, **more: Any) -> Block:
+    given = {name: value for name, value in more.items() if value is not None}
+    return {"type": "button", "text": plain(text, BUTTON_TEXT), "action_id": action_id, **given}
+
+
+def modal(title: str, blocks: list[Block], *, submit: str | None = None, **more: Any) -> Block:
+    view = {"type": "modal", "title": plain(title, VIEW_TITLE), "blocks": blocks, **more}
+    if submit is None:
+        return view | {"close": plain("Close")}
+    return view | {"submit": plain(submit, VIEW_TITLE), "close": plain("Cancel")}

@@ -1,0 +1,59 @@
+"""The XCom in which the notifier tells the bot what Airflow's REST API does not."""
+
+import json
+from collections.abc import Iterable, Mapping
+from hashlib import sha256
+from typing import Any, TypedDict
+
+from hitl_slack.params import is_secret
+
+XCOM_KEY = "hitl_slack"
+VERSION = 1
+
+
+class Restrictions(TypedDict, total=False):
+    approvers: list[str]
+    approvals: int
+    self_approval: bool
+    confirm: bool
+    link_only: bool
+
+
+class Message(TypedDict):
+    channel_id: str
+    ts: str
+
+
+class NotifierEntry(TypedDict):
+    channel: str | None
+    message: Message | None
+    mention: list[str]
+    restrictions: Restrictions
+
+
+class Handoff(TypedDict):
+    """The XCom's own timestamp tells which question of the attempt it is for: the last one asked before it."""
+
+    version: int
+    attempt: str
+    notifiers: list[NotifierEntry]
+    base_url: str | None
+    deadline: float | None
+    # These three are None when the operator does not say what it asks.
+    subject: str | None
+    body: str | None
+    digest: str | None
+    # Branch options that lead to no downstream task, and so would fail this one.
+    failing_options: list[str]
+
+
+def question_digest(
+    options: Iterable[str], multiple: bool, params: Mapping[str, Mapping[str, Any]], assignee_ids: Iterable[str]
+) -> str:
+    """Tells whether Airflow still holds an earlier attempt's question. Params are `{value, schema, ...}`."""
+    fields = {
+        key: [None if is_secret(param.get("schema")) else param.get("value"), param.get("schema") or {}]
+        for key, param in params.items()
+    }
+    question = [list(options), multiple, fields, sorted(map(str, assignee_ids))]
+    return sha256(json.dumps(question, sort_keys=True, default=str).encode()).hexdigest()

@@ -1,0 +1,16 @@
+"""Links into Airflow's UI. Airflow's own helper drops a path prefix and is wrong for mapped tasks."""
+
+from urllib.parse import quote
+
+
+def run_link(base_url: str, dag_id: str, run_id: str) -> str:
+    return f"{_run_page(base_url, dag_id, run_id)}/required_actions"
+
+
+def task_link(base_url: str, dag_id: str, run_id: str, task_id: str, map_index: int = -1) -> str:
+    mapped = f"/mapped/{map_index}" if map_index >= 0 else ""
+    return f"{_run_page(base_url, dag_id, run_id)}/tasks/{quote(task_id, safe='')}{mapped}/required_actions"
+
+
+def _run_page(base_url: str, dag_id: str, run_id: str) -> str:
+    return f"{base_url.rstrip('/')}/dags/{quote(dag_id, safe='')}/runs/{quote(run_id, safe='')}"
