@@ -1,0 +1,97 @@
+"""Between a value and the text that a person sees and types."""
+
+import json
+import re
+import unicodedata
+from decimal import Decimal
+from typing import Any
+
+from hitl_slack_bot.core.form.fields import Field, Kind
+from hitl_slack_bot.core.form.values import MAX_DEPTH, as_json
+
+_NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
+_PLAIN_DIGITS = str.maketrans("０１２３４５６７８９．－−", "0123456789.--")
+
+
+class Unreadable(Exception):
+    """Its text tells the person what to change."""
+
+
+def to_text(field: Field, limit: int) -> str:
+    """The default as text to edit. JSON is indented while that keeps it within the limit."""
+    value = field.default
+    if value is None:
+        return ""
+    if isinstance(value, str) and field.kind is not Kind.JSON:
+        return value
+    if field.kind is Kind.LINES and isinstance(value, list):
+        return "\n".join(value)
+    if type(value) in (int, float):
+        return format(Decimal(repr(value)), "f")
+    indented = as_json(value, indent=2)
+    return indented if len(indented) <= limit else as_json(value)
+
+
+def tidy(text: str) -> str:
+    """Text less what Slack's clients may change on their own, to tell whether a person changed it."""
+    return unicodedata.normalize("NFC", _unix(text)).replace("\xa0", " ").strip()
+
+
+def from_text(field: Field, text: str, *, multiline: bool) -> Any:
+    text = _unix(text).removeprefix("\ufeff")
+    match field.kind:
+        case Kind.INTEGER | Kind.NUMBER:
+            return _number(text, whole=field.kind is Kind.INTEGER)
+        case Kind.LINES:
+            return [line.strip() for line in text.split("\n") if line.strip()]
+        case Kind.JSON:
+            return _json(text)
+    text = text if multiline else text.strip()
+    return _mixed(field, text) if field.kind is Kind.MIXED else text
+
+
+def _unix(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _number(text: str, *, whole: bool) -> int | float:
+    text = text.strip().translate(_PLAIN_DIGITS)
+    if "," in text:
+        raise Unreadable("Leave out the comma: write 1000 for a thousand, and 1.5 for one and a half.")
+    if not _NUMBER.fullmatch(text):
+        raise Unreadable("Enter a whole number, such as 42." if whole else "Enter a number, such as 42 or 0.5.")
+    exact = Decimal(text)
+    if whole and exact != int(exact):
+        raise Unreadable("Enter a whole number, with no decimals.")
+    return int(exact) if whole or text.lstrip("+-").isdigit() else float(text)
+
+
+def _json(text: str) -> Any:
+    try:
+        return json.loads(text.strip(), object_pairs_hook=_object)
+    except RecursionError:
+        raise Unreadable(f"Use at most {MAX_DEPTH} levels of nesting.") from None
+    except json.JSONDecodeError as error:
+        if re.search("[“”„‘’]", error.doc[error.pos : error.pos + 1] or text):
+            raise Unreadable('JSON needs straight double quotes ("), and this has curly ones. Replace them.') from None
+        if error.doc[error.pos : error.pos + 1] == "'":
+            raise Unreadable('JSON needs double quotes ("), and this has single ones. Replace them.') from None
+        raise Unreadable(f"This is not valid JSON. {error.msg}: line {error.lineno}, column {error.colno}.") from None
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(merged := dict(pairs)) < len(pairs):
+        raise Unreadable("A key appears twice in one object. Keep one of them.")
+    return merged
+
+
+def _mixed(field: Field, text: str) -> Any:
+    if not field.types and not field.complaint(text):
+        return text
+    try:
+        value = _json(text)
+    except Unreadable:
+        if field.types & {"object", "array"} and text.lstrip().startswith(("{", "[")):
+            raise
+        return text
+    return text if field.complaint(value) and not field.complaint(text) else value

@@ -1,0 +1,75 @@
+"""The values of an answer, as inert text for a card or a modal."""
+
+from bisect import bisect_right
+from typing import Any
+
+from hitl_slack.params import is_secret
+from hitl_slack_bot.core.form.fields import Field, Kind, fields_of
+from hitl_slack_bot.core.form.values import MAX_DEPTH, UNSTORABLE, as_json, parts
+from hitl_slack_bot.core.question import Answer, Param, Question
+from hitl_slack_bot.slack.blocks import OPTION_TEXT, Block, shorten, size, span
+from hitl_slack_bot.slack.options import spans
+
+_INLINE = 100
+_SHORTEST_CUT = 40
+_MOST_ROWS = 200
+
+
+def answer_blocks(
+    question: Question, answer: Answer, *, max_size: int, max_blocks: int, in_modal: bool = False
+) -> tuple[list[Block], bool]:
+    """The values given, and whether any was cut. Long values are cut first, and then the last rows go."""
+    rows = _rows(question, answer)
+    if not rows or max_blocks < 1:
+        return [], bool(rows)
+    kept = rows[:_MOST_ROWS]
+    longest = max(len(text) for _, text in kept)
+
+    def draw(count: int, length: int) -> list[Block]:
+        labelled = [(label if in_modal else shorten(label, OPTION_TEXT), text) for label, text in kept[:count]]
+        return [{"type": "rich_text", "elements": [part for row in labelled for part in _row(*row, length)]}]
+
+    if longest <= max_size and size(whole := draw(len(kept), longest)) <= max_size:
+        return whole, len(kept) < len(rows)
+    count = bisect_right(range(1, len(kept) + 1), max_size, key=lambda count: size(draw(count, _SHORTEST_CUT)))
+    if not count:
+        return [], True
+    lengths = range(_SHORTEST_CUT + 1, min(longest, max_size))
+    length = _SHORTEST_CUT + bisect_right(lengths, max_size, key=lambda length: size(draw(count, length)))
+    return draw(count, length), True
+
+
+def _rows(question: Question, answer: Answer) -> list[tuple[str, str]]:
+    fields = {field.param.key: field for field in fields_of(question)}
+    fields |= {key: Field(Param.model_construct(key=key)) for key in answer.values if key not in fields}
+    return [
+        (_printable(field.label), _printable(_text(field, answer.values[key])))
+        for key, field in fields.items()
+        if key in answer.values and field.kind is not Kind.HIDDEN and not is_secret(field.param.rules)
+    ]
+
+
+def _text(field: Field, value: Any) -> str:
+    if any(depth > MAX_DEPTH for _, depth in parts(value)):
+        return "(nested too deeply to show here)"
+    if isinstance(value, list) and field.kind in (Kind.CHOICES, Kind.LINES):
+        names = [field.name_of(item) for item in value]
+        return ("\n" if any("," in name for name in names) else ", ").join(names) or "(none)"
+    if isinstance(value, str) and value.strip() and field.kind is not Kind.CHOICE:
+        return value
+    if isinstance(value, dict | list) and len(as_json(value)) > _INLINE:
+        return as_json(value, indent=2)
+    return field.name_of(value)
+
+
+def _printable(text: str) -> str:
+    return UNSTORABLE.sub("\ufffd", text)
+
+
+def _row(label: str, text: str, length: int) -> list[Block]:
+    shown = spans(text if len(text) <= length else f"{text[: length - 1]}…")
+    heading = span(f"{label}: ", bold=True)
+    if len(text) <= _INLINE and text.splitlines() == [text]:
+        return [{"type": "rich_text_section", "elements": [heading, *shown]}]
+    # Set apart, a value of several lines cannot pass for other rows.
+    return [{"type": "rich_text_section", "elements": [heading]}, {"type": "rich_text_quote", "elements": shown}]

@@ -1,0 +1,146 @@
+"""Drawing the form."""
+
+from collections.abc import Collection
+
+from hitl_slack_bot.core.form.complaints import FORMATS
+from hitl_slack_bot.core.form.fields import Kind
+from hitl_slack_bot.core.form.typed import to_text
+from hitl_slack_bot.core.form.values import UNSTORABLE, one_line
+from hitl_slack_bot.core.question import Question
+from hitl_slack_bot.slack import options
+from hitl_slack_bot.slack.blocks import (
+    HEADER_TEXT,
+    INPUT_TEXT,
+    LABEL_TEXT,
+    VIEW_TITLE,
+    Block,
+    context,
+    modal,
+    paragraph,
+    plain,
+    shorten,
+    span,
+)
+from hitl_slack_bot.slack.form.inputs import Input, Select, inputs_of
+from hitl_slack_bot.slack.form.menus import ACTION, CHOICE_BLOCK, option_menu
+
+_SUBJECT_TEXT = 1_000
+_SUGGESTIONS = 20
+_HOW_TO_TYPE = {Kind.LINES: "One per line.", Kind.JSON: "JSON."}
+_BOUNDS = {
+    "minimum": "at least {}",
+    "exclusiveMinimum": "more than {}",
+    "maximum": "at most {}",
+    "exclusiveMaximum": "less than {}",
+    "maxLength": "up to {} characters",
+}
+
+
+def form_view(
+    question: Question, *, chosen: int | None, withheld: Collection[str] = (), callback_id: str, private_metadata: str
+) -> Block:
+    """The modal for a question that has no obstacle. With `chosen` None, the choice is part of it."""
+    possible = options.offered(question, withheld) if chosen is None else [chosen]
+    may_reject = any(question.is_rejected_by((question.options[index],)) for index in possible)
+    subject = shorten(UNSTORABLE.sub("\ufffd", question.subject.strip()), _SUBJECT_TEXT)
+    blocks = [paragraph(span(subject, bold=True))] if subject else []
+    submit = "Submit"
+    if len(possible) > 1:
+        menu = option_menu(question, withheld)
+        label = "Choose one or more" if question.multiple else "Choose one"
+        blocks += [_input(CHOICE_BLOCK, label, menu.element(), optional=False), *menu.legend()]
+    elif len(name := one_line(question.options[possible[0]])) <= VIEW_TITLE:
+        submit = name
+    else:
+        blocks.append(paragraph(span("Your answer: ", bold=True), *options.spans(name)))
+
+    inputs = inputs_of(question)
+    if may_reject and (unset := [each.field.label for each in inputs.values() if not each.field.default_fits]):
+        needed = shorten(", ".join(f"“{label}”" for label in unset), 200)
+        blocks.append(
+            context(f"You can reject without filling in {needed}, but Airflow then keeps nothing entered here.")
+        )
+    blocks += _field_blocks(inputs, may_reject=may_reject)
+    blocks = blocks or [context("There is nothing to fill in.")]
+    return modal("Your answer", blocks, submit=submit, callback_id=callback_id, private_metadata=private_metadata)
+
+
+def suggest(
+    question: Question, *, block_id: str, action_id: str, query: str, withheld: Collection[str] = ()
+) -> list[Block]:
+    """What a select with too many choices to list offers for a query."""
+    if action_id != ACTION:
+        return []
+    if block_id == CHOICE_BLOCK:
+        return option_menu(question, withheld).search(query)
+    found = inputs_of(question).get(block_id)
+    return found.menu.search(query) if isinstance(found, Select) else []
+
+
+def _field_blocks(inputs: dict[str, Input], *, may_reject: bool) -> list[Block]:
+    """Fields outside any section come first. Each field takes at most two blocks, as `MAX_FIELDS` assumes."""
+    sections: dict[str, list[str]] = {"": []}
+    for block_id, each in inputs.items():
+        sections.setdefault(each.field.text("section"), []).append(block_id)
+    blocks: list[Block] = []
+    for heading, block_ids in sections.items():
+        above = [{"type": "header", "text": plain(heading, HEADER_TEXT)}] if heading else []
+        for block_id in block_ids:
+            each = inputs[block_id]
+            if isinstance(each, Select) and not each.read_only and (legend := each.menu.legend()):
+                parts = legend[0]["elements"][0]["elements"]
+                title = f"{shorten(heading, HEADER_TEXT)}\n" if above else ""
+                caption = f"{title}Choices for {shorten(each.field.label, HEADER_TEXT)}, in full"
+                above = [paragraph(span(caption, bold=True), *parts[1:])]
+            blocks += [*above, _read_only(each) if each.read_only else _editable(block_id, each, may_reject)]
+            above = []
+    return blocks
+
+
+def _editable(block_id: str, each: Input, may_reject: bool) -> Block:
+    optional = may_reject or each.may_be_blank
+    block = _input(block_id, each.field.label, each.element(optional=optional), optional=optional)
+    hint = _hint(each, needed_to_approve=may_reject and not each.field.default_fits)
+    return block | ({"hint": plain(hint, LABEL_TEXT)} if hint else {})
+
+
+def _input(block_id: str, label: str, element: Block, *, optional: bool) -> Block:
+    return {
+        "type": "input",
+        "block_id": block_id,
+        "label": plain(label, LABEL_TEXT),
+        "element": element | {"action_id": ACTION},
+        "optional": optional,
+    }
+
+
+def _read_only(each: Input) -> Block:
+    field = each.field
+    note = f"\n{shorten(field.description, LABEL_TEXT)}".rstrip()
+    block = paragraph(
+        span(shorten(field.label, LABEL_TEXT), bold=True),
+        span(f"{note}\nToo long to edit in Slack, so it is sent as it is. To change it, answer in Airflow."),
+    )
+    block["elements"].append({"type": "rich_text_preformatted", "elements": options.spans(to_text(field, INPUT_TEXT))})
+    return block
+
+
+def _hint(each: Input, *, needed_to_approve: bool) -> str:
+    field = each.field
+    notes = [field.description, _HOW_TO_TYPE.get(field.kind, "")]
+    bounds = [
+        words.format(bound)
+        for keyword, words in _BOUNDS.items()
+        if type(bound := field.rules.get(keyword)) in (int, float)
+    ]
+    if bounds:
+        notes.append(f"{shorten(', '.join(bounds), HEADER_TEXT).capitalize()}.")
+    if field.kind is Kind.TEXT and field.text("format") in FORMATS:
+        notes.append(f"Enter {FORMATS[field.text('format')]}.")
+    if not isinstance(each, Select) and (examples := field.listed("examples")[:_SUGGESTIONS]):
+        notes.append(f"Suggestions: {', '.join(map(one_line, examples))}")
+    if each.hides_part_of_default:
+        notes.append(f"Left as it is, this sends {one_line(field.default)}")
+    if needed_to_approve:
+        notes.append("Needed to approve.")
+    return " ".join(filter(None, notes))
