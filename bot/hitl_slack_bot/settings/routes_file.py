@@ -1,0 +1,117 @@
+"""The TOML file of routes and people."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from hitl_slack.names import EVERYONE, is_email, is_user_id
+from hitl_slack_bot.core.routes import Route
+from hitl_slack_bot.settings.problems import SettingsError, explain, nearest, read_text
+from hitl_slack_bot.settings.values import Channel, Duration, Patterns, People
+
+
+class RouteTable(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    dags: Patterns = ()
+    tasks: Patterns = ()
+    tags: Patterns = ()
+    channel: Channel = None
+    approvers: People | None = None
+    approvals: Annotated[int, Field(ge=1, strict=True)] = 1
+    self_approval: bool = True
+    confirm: bool = False
+    link_only: bool = False
+    remind_after: Duration | None = None
+    escalate_after: Duration | None = None
+    escalate_to: People = ()
+    notify_starter: bool = False
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        named = self.approvers or ()
+        if named and all(is_email(name) or is_user_id(name) for name in named) and self.approvals > len(named):
+            raise ValueError(
+                f"approvals is {self.approvals}, but approvers names only {len(named)}: name more, or ask for fewer"
+            )
+        if self.escalate_after and not self.escalate_to:
+            raise ValueError("escalate_after needs escalate_to: say whom to tell")
+        if self.escalate_to and not self.escalate_after:
+            raise ValueError("escalate_to needs escalate_after: say when to tell them")
+        if EVERYONE in self.escalate_to:
+            raise ValueError(f"escalate_to cannot be {EVERYONE}: name people or an @group")
+        return self
+
+
+def read_routes_file(path: Path) -> tuple[list[Route], dict[str, str]]:
+    try:
+        document = tomllib.loads(read_text(path, f"HITL_SLACK_CONFIG: {path}"))
+    except tomllib.TOMLDecodeError as error:
+        raise SettingsError(f"{path} is not valid TOML: {error}") from None
+    except RecursionError:
+        raise SettingsError(f"{path} nests too deeply: a value is text, a number, true, false or a list") from None
+    problems = [_misplaced(key) for key in document if key not in ("route", "people")]
+    routes = _routes(document.get("route", []), problems)
+    people = _people(document.get("people", {}), problems)
+    if problems:
+        raise SettingsError(*(f"{path}: {problem}" for problem in problems))
+    return routes, people
+
+
+def _misplaced(key: str) -> str:
+    if key in RouteTable.model_fields:
+        return f"{key} belongs to a route: put a line [[route]] above it"
+    return f"unknown key {key!r}: did you mean {nearest(key, ['[[route]]', '[people]'])}?"
+
+
+def _routes(tables: Any, problems: list[str]) -> list[Route]:
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        problems.append("start each route with [[route]], in double brackets")
+        return []
+    routes: dict[int, Route] = {}
+    for number, table in enumerate(tables, start=1):
+        try:
+            routes[number] = Route(**dict(RouteTable.model_validate(table)))
+        except ValidationError as invalid:
+            for error in invalid.errors():
+                key = str(error["loc"][0]) if error["loc"] else None
+                if key is not None and error["type"] == "extra_forbidden":
+                    problem = f"unknown key {key!r}: did you mean {nearest(key, RouteTable.model_fields)}?"
+                else:
+                    problem = f"{key}: {explain(error)}" if key else explain(error)
+                problems.append(f"route {number}: {problem}")
+    for number, route in routes.items():
+        if earlier := next((n for n in routes if n < number and _hides(routes[n], route)), None):
+            problems.append(f"route {number} is never used, as route {earlier} matches first: put it higher")
+    return list(routes.values())
+
+
+def _hides(earlier: Route, later: Route) -> bool:
+    """True only where it is plain: each of the earlier route's tests is absent, or names all that the later's does."""
+
+    def covers(wide: tuple[str, ...], narrow: tuple[str, ...]) -> bool:
+        return not wide or (bool(narrow) and set(narrow) <= set(wide))
+
+    return (
+        ("*" in earlier.dags or covers(earlier.dags, later.dags))
+        and ("*" in earlier.tasks or covers(earlier.tasks, later.tasks))
+        and covers(earlier.tags, later.tags)
+    )
+
+
+def _people(table: Any, problems: list[str]) -> dict[str, str]:
+    if not isinstance(table, dict):
+        problems.append("start the list of people with [people], in single brackets")
+        return {}
+    people: dict[str, str] = {}
+    for written, username in table.items():
+        person = written.strip() if is_user_id(written.strip()) else written.strip().lower()
+        if not (is_user_id(person) or is_email(person)):
+            problems.append(f"people: {written!r} should be an e-mail or a Slack user id such as U0123ABCD")
+        elif not isinstance(username, str) or not username.strip():
+            problems.append(f"people: {written!r} should be given an Airflow username, in quotes")
+        elif people.setdefault(person, username.strip()) != username.strip():
+            problems.append(f"people: {written!r} is given two Airflow usernames: keep one")
+    return people
