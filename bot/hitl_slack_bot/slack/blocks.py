@@ -25,6 +25,7 @@ PLACEHOLDER_TEXT = 150
 VIEW_TITLE = 24
 TABLE_ROWS = 100
 TABLE_COLUMNS = 20
+TABLE_TEXT = 10_000
 
 
 def size(value: object) -> int:
