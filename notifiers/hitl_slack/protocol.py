@@ -2,7 +2,8 @@
 
 # `<kind>:<percent-encoded value>`, where the kind is one of PERSON_KINDS.
 PERSON_HEADER = "X-HITL-Slack-As"
-PERSON_KINDS = ("username", "email", "id")
+# A `name` is what Airflow records of who started a run: the username or, from 3.4 on, the display name.
+PERSON_KINDS = ("username", "email", "id", "name")
 
 # Set to 1 on every reply to a request that bears PERSON_HEADER.
 PLUGIN_HEADER = "X-HITL-Slack-Plugin"

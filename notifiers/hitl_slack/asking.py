@@ -1,0 +1,40 @@
+"""What an operator tells of the question that it asks."""
+
+import json
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+from hitl_slack.handoff import question_digest
+from hitl_slack.params import redact
+
+
+def tells_its_question(task: Any) -> bool:
+    """True of HITLOperator and its heirs; not of `request_input()` or an operator with a request of its own making."""
+    return all(hasattr(task, name) for name in ("subject", "options", "serialized_params"))
+
+
+def listed_params(task: Any) -> dict[str, dict[str, Any]]:
+    return {key: task.params.get_param(key).dump() for key in task.params}
+
+
+def shown_text(task: Any, name: str) -> str | None:
+    text = getattr(task, name, None)
+    return redact(text, listed_params(task)) if isinstance(text, str) else None
+
+
+def digest(task: Any) -> str:
+    # Through JSON, as the bot will see them. Before Airflow 3.1.3 they are bare values.
+    sent = json.loads(json.dumps(task.serialized_params, default=str))
+    params = {key: param if _is_listed(param) else {"value": param} for key, param in sent.items()}
+    return question_digest(task.options, task.multiple, params, [user["id"] for user in task.assigned_users or []])
+
+
+def response_timeout(task: Any) -> timedelta | None:
+    # Older providers have no response_timeout, and wait for as long as execution_timeout.
+    timeout = getattr(task, "response_timeout", task.execution_timeout if tells_its_question(task) else None)
+    return timeout if isinstance(timeout, timedelta) else None
+
+
+def _is_listed(param: Any) -> bool:
+    return isinstance(param, Mapping) and {"value", "description", "schema"} <= param.keys()

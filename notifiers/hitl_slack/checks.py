@@ -1,0 +1,120 @@
+"""Finds what is unsafe in a DAG's HITL tasks."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from airflow.configuration import conf
+from airflow.providers.standard.operators.hitl import HITLBranchOperator, HITLOperator
+
+from hitl_slack.names import is_email
+from hitl_slack.params import MAX_FIELDS, is_secret
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def check_dag(dag: Any, *, auth_manager: str | None = None) -> list[str]:
+    """One line for each finding, so a test can `assert check_dag(dag) == []`.
+
+    :param auth_manager: "simple", "fab" or "keycloak", where production's differs from `[core] auth_manager` here.
+    """
+    if auth_manager and auth_manager.strip().lower() not in ("simple", "fab", "keycloak"):
+        raise ValueError(f"auth_manager is {auth_manager!r}: write simple, fab or keycloak")
+    return [finding for task in dag.tasks for finding in check_task(task, auth_manager)]
+
+
+def check_task(task: Any, auth_manager: str | None = None) -> list[str]:
+    if not issubclass(_operator_class(task), HITLOperator):
+        return []
+    manager = (auth_manager or conf.get("core", "auth_manager").rpartition(".")[2]).strip().lower()
+    findings = [*_check_branches(task), *_check_timeout(task), *_check_params(task), *_check_assignees(task, manager)]
+    return [f"{task.task_id}: {finding}" for finding in findings]
+
+
+def failing_options(task: Any) -> list[str]:
+    """Branch options that name nothing in the DAG. Choosing one fails the task."""
+    return [option for option, targets in _branches(task).items() if not targets]
+
+
+def _branches(task: Any) -> dict[str, set[str]]:
+    """Each option, and the tasks that it names. Empty if the operator does not branch in the standard way."""
+    standard = getattr(_operator_class(task), "execute_complete", None) is HITLBranchOperator.execute_complete
+    if not standard or _is_expanded(task, "options_mapping"):
+        return {}
+    mapping = _argument(task, "options_mapping") or {}
+    return {option: _named(task.dag, mapping.get(option, option)) for option in _argument(task, "options") or []}
+
+
+def _named(dag: Any, name: str) -> set[str]:
+    if group := dag.task_group_dict.get(name):
+        return {root.task_id for root in group.roots}
+    return {name} if name in dag.task_dict else set()
+
+
+def _check_branches(task: Any) -> Iterator[str]:
+    for option, targets in _branches(task).items():
+        if not targets & task.downstream_task_ids:
+            effect = "skips every branch" if targets else "fails the task"
+            yield (
+                f"option {option!r} leads to no task directly downstream, so choosing it {effect}. "
+                "Name a downstream task, or map the option to one with options_mapping."
+            )
+
+
+def _check_timeout(task: Any) -> Iterator[str]:
+    if not any(_argument(task, name) or _is_expanded(task, name) for name in ("response_timeout", "execution_timeout")):
+        yield "has no timeout, so it can wait for ever. Set response_timeout (execution_timeout in older providers)."
+
+
+def _check_params(task: Any) -> Iterator[str]:
+    params = {key: task.params.get_param(key) for key in task.params}
+    # A mapped task still holds the DAG's params, which its operator will drop.
+    params = {key: param for key, param in params.items() if getattr(param, "source", None) != "dag"}
+    for key, param in params.items():
+        if param.value is not None and param.dump()["value"] is None:
+            yield f"param {key!r} has no default, which fails the task before it asks. Give it one."
+        if is_secret(param.schema):
+            yield f"param {key!r} is a password, so Slack gets only a link. Keep secrets in a Connection."
+    if sum("const" not in param.schema for param in params.values()) > MAX_FIELDS:
+        yield f"has more than the {MAX_FIELDS} params that a Slack form holds, so Slack gets only a link. Split it."
+
+
+def _check_assignees(task: Any, manager: str) -> Iterator[str]:
+    assigned = _argument(task, "assigned_users") or []
+    for user in [assigned] if isinstance(assigned, dict) else assigned:
+        if expected := _expected_id(user.get("id"), manager):
+            yield f"assignee id {user.get('id')!r} will match nobody. Use {expected}."
+
+
+def _expected_id(given: Any, manager: str) -> str | None:
+    if not isinstance(given, str):
+        return "the user's id as a string"
+    if manager.startswith("fab") and not given.isdecimal():
+        return "the user's number in FAB, such as '7', not a name or an e-mail"
+    if manager.startswith("keycloak") and not (_UUID.fullmatch(given) or given.startswith("f:")):
+        return "the user's id in Keycloak (`sub`)"
+    if manager.startswith("simple") and (given.isdecimal() or is_email(given)):
+        usernames = [entry.partition(":")[0] for entry in conf.getlist("core", "simple_auth_manager_users")]
+        return None if given in usernames else "a username from [core] simple_auth_manager_users"
+    return None
+
+
+def _operator_class(task: Any) -> type:
+    return task.operator_class if _is_mapped(task) and isinstance(task.operator_class, type) else type(task)
+
+
+def _is_mapped(task: Any) -> bool:
+    return hasattr(task, "partial_kwargs")
+
+
+def _argument(task: Any, name: str) -> Any:
+    return task.partial_kwargs.get(name) if _is_mapped(task) else getattr(task, name, None)
+
+
+def _is_expanded(task: Any, name: str) -> bool:
+    """Whether the argument may come only when a mapped task runs."""
+    if not _is_mapped(task) or task.partial_kwargs.get(name):
+        return False
+    expanded = task.expand_input.value
+    rows = expanded if isinstance(expanded, list) else [expanded]
+    return any(not isinstance(row, dict) or name in row for row in rows)

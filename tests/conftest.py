@@ -1,0 +1,23 @@
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def airflow():
+    """The shared Airflow, of version $AIRFLOW_VERSION, with the example DAGs and those in tests/dags."""
+    from tests.support.airflow import SharedAirflow
+
+    with SharedAirflow() as running:
+        yield running
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    # Only one Airflow runs at a time and the shared one stays up to the end, so its tests go last.
+    items.sort(key=lambda item: "airflow" in item.fixturenames)
+    for item in items:
+        if "airflow" in item.fixturenames:
+            item.add_marker(pytest.mark.airflow)

@@ -1,0 +1,40 @@
+"""Real Airflows for tests."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+
+from hitl_slack_demo.airflow_install import DEFAULT_VERSION, release
+from hitl_slack_demo.local_airflow import COMPONENTS, EXAMPLE_DAGS, LocalAirflow
+from hitl_slack_demo.processes import free_port
+
+VERSION = os.environ.get("AIRFLOW_VERSION") or DEFAULT_VERSION
+RELEASE = release(VERSION)
+TEST_DAGS = Path(__file__).parents[1] / "dags"
+
+
+class DrivenAirflow(LocalAirflow):
+    @cached_property
+    def driver(self):
+        # The official client takes seconds to import, which tests with no Airflow should not pay.
+        from hitl_slack_demo.airflow_driver import AirflowDriver
+
+        return AirflowDriver(self)
+
+    def trigger(self, dag_id, conf=None, **options):
+        return self.driver.trigger(dag_id, conf, **options)
+
+
+class SharedAirflow(DrivenAirflow):
+    """Its notifiers post to whatever listens on `slack_port`: start a sandbox there."""
+
+    def __init__(self):
+        self.slack_port = free_port()
+        super().__init__(
+            version=VERSION,
+            dags=(EXAMPLE_DAGS, TEST_DAGS),
+            components=list(COMPONENTS),
+            slack_api_url=f"http://127.0.0.1:{self.slack_port}/api/",
+            slack_token="xoxb-sandbox",
+            env={"AIRFLOW_VAR_APPROVALS_CHANNEL": " Deploys "},
+        )
