@@ -80,18 +80,18 @@ _confirm = shape(
     {"title": plain(100), "text": by_type(texts(300)), "confirm": plain(30), "deny": plain(30)},
     {"style": _button_style},
 )
-_option = shape({"text": plain(75), "value": string(150)}, {"description": plain(75)})
+OPTION = shape({"text": plain(75), "value": string(150)}, {"description": plain(75)})
 _marked_option = shape({"text": by_type(texts(75)), "value": string(150)}, {"description": by_type(texts(75))})
 _link_option = shape({"text": plain(75), "value": string(150)}, {"description": plain(75), "url": url})
 MENU = {
-    "options": list_of(_option, 100),
-    "option_groups": list_of(shape({"label": plain(75), "options": list_of(_option, 100)}), 100),
+    "options": list_of(OPTION, 100),
+    "option_groups": list_of(shape({"label": plain(75), "options": list_of(OPTION, 100)}), 100),
 }
 _action = {"action_id": identifier, "confirm": _confirm}
 _choice = {**_action, "focus_on_load": boolean}
 _picker = {**_choice, "placeholder": plain(150)}
-_one = {**_picker, "initial_option": _option}
-_several = {**_picker, "initial_options": list_of(_option), "max_selected_items": integer(1, 10_000)}
+_one = {**_picker, "initial_option": OPTION}
+_several = {**_picker, "initial_options": list_of(OPTION), "max_selected_items": integer(1, 10_000)}
 _search = {"min_query_length": integer(0, LONGEST_INPUT)}
 _typed = {
     "action_id": identifier,

@@ -30,7 +30,7 @@ def pings_in(payload: Json | list[Json]) -> list[str]:
 
     Gives user ids, group ids, `here`, `channel` and `everyone`, and `@name` for a bare name that Slack would look up.
     """
-    message = payload if isinstance(payload, dict) else {"blocks": payload}
+    message: Json = payload if isinstance(payload, dict) else {"blocks": payload}
     links_names = message.get("link_names") in (True, "true", "1") or message.get("parse") == "full"
     pings = list(_pings_in_mrkdwn(message.get("text") or "", links_names))
     for each in objects_in([message.get("blocks"), message.get("attachments")]):
@@ -55,9 +55,7 @@ def visible_text(blocks: Any) -> str:
     if isinstance(blocks, list | tuple):
         return "\n".join(text for each in blocks if (text := visible_text(each)))
     match blocks:
-        case {"type": "plain_text", "text": str(text)}:
-            return _unescaped(text)
-        case {"type": "raw_text" | "text" | "markdown", "text": str(text)}:
+        case {"type": "plain_text" | "raw_text" | "text" | "markdown", "text": str(text)}:
             return text
         case {"type": "mrkdwn", "text": str(text)}:
             return _unescaped(_BRACKETS.sub(_bracket_text, text))
