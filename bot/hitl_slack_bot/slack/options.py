@@ -49,7 +49,7 @@ def distinct(whole: Mapping[int, str], limit: int = OPTION_TEXT, defaults: Colle
         alike[shorten(name, limit)].append(index)
     texts = dict(whole)
     for group in alike.values():
-        shared, kept = len(commonprefix([whole[index] for index in group])), limit // 5
+        shared, kept = len(commonprefix([whole[index] for index in group])), limit // 5  # noqa: RUF071
         if len(group) > 1 and shared > 2 * kept and len(whole[group[0]]) > limit:
             # They differ only in the part that was cut, so show the text from just before the difference.
             texts |= {index: f"{whole[index][:kept]}…{whole[index][shared - kept :]}" for index in group}

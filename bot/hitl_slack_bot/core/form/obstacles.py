@@ -92,6 +92,7 @@ def _field_weight(field: Field) -> int:
     notes = [field.label, field.text("section"), field.description, *map(one_line, field.listed("examples")[:20])]
     default = _weight(field.default)
     weight = _FIELD_BYTES + sum(_weight(note[:_NOTE_LENGTH]) * 2 for note in notes)
+    weight += _FIELD_BYTES if field.text("description_md") else 0
     # A long default is drawn in pieces; a short one may be indented, and repeated in the hint.
     weight += default * 21 // 20 + min(_weight(field.default, indent=2), 12 * _NOTE_LENGTH)
     preset = len(field.default) if isinstance(field.default, list) else 1

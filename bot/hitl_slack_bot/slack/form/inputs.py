@@ -230,7 +230,7 @@ class Switch(Input):
         return not entry.get("selected_options")
 
     def is_untouched(self, entry: Entry) -> bool:
-        return self.is_blank(entry) != self.field.default
+        return self.is_blank(entry) != bool(self.field.default)
 
     def parse(self, entry: Entry) -> bool:
         return True

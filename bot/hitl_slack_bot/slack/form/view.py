@@ -2,8 +2,9 @@
 
 from collections.abc import Collection
 
+from hitl_slack.params import MAX_FIELDS
 from hitl_slack_bot.core.form.complaints import FORMATS
-from hitl_slack_bot.core.form.fields import Kind
+from hitl_slack_bot.core.form.fields import Field, Kind
 from hitl_slack_bot.core.form.typed import to_text
 from hitl_slack_bot.core.form.values import UNSTORABLE, one_line
 from hitl_slack_bot.core.question import Question
@@ -19,13 +20,16 @@ from hitl_slack_bot.slack.blocks import (
     paragraph,
     plain,
     shorten,
+    size,
     span,
 )
 from hitl_slack_bot.slack.form.inputs import Input, Select, inputs_of
 from hitl_slack_bot.slack.form.menus import ACTION, CHOICE_BLOCK, option_menu
+from hitl_slack_bot.slack.markdown import markdown_blocks
 
 _SUBJECT_TEXT = 1_000
 _SUGGESTIONS = 20
+_MARKUP_SIZE = 1_000
 _HOW_TO_TYPE = {Kind.LINES: "One per line.", Kind.JSON: "JSON."}
 _BOUNDS = {
     "minimum": "at least {}",
@@ -78,10 +82,11 @@ def suggest(
 
 
 def _field_blocks(inputs: dict[str, Input], *, may_reject: bool) -> list[Block]:
-    """Fields outside any section come first. Each field takes at most two blocks, as `MAX_FIELDS` assumes."""
+    """Fields outside any section come first. In the fullest form, each takes at most two blocks."""
     sections: dict[str, list[str]] = {"": []}
     for block_id, each in inputs.items():
         sections.setdefault(each.field.text("section"), []).append(block_id)
+    spare_blocks = 2 * MAX_FIELDS // max(len(inputs), 1) - 2
     blocks: list[Block] = []
     for heading, block_ids in sections.items():
         above = [{"type": "header", "text": plain(heading, HEADER_TEXT)}] if heading else []
@@ -92,16 +97,29 @@ def _field_blocks(inputs: dict[str, Input], *, may_reject: bool) -> list[Block]:
                 title = f"{shorten(heading, HEADER_TEXT)}\n" if above else ""
                 caption = f"{title}Choices for {shorten(each.field.label, HEADER_TEXT)}, in full"
                 above = [paragraph(span(caption, bold=True), *parts[1:])]
-            blocks += [*above, _read_only(each) if each.read_only else _editable(block_id, each, may_reject)]
+            blocks += above
+            blocks += [_read_only(each)] if each.read_only else _editable(block_id, each, may_reject, spare_blocks)
             above = []
     return blocks
 
 
-def _editable(block_id: str, each: Input, may_reject: bool) -> Block:
+def _editable(block_id: str, each: Input, may_reject: bool, spare_blocks: int) -> list[Block]:
     optional = may_reject or each.may_be_blank
     block = _input(block_id, each.field.label, each.element(optional=optional), optional=optional)
-    hint = _hint(each, needed_to_approve=may_reject and not each.field.default_fits)
-    return block | ({"hint": plain(hint, LABEL_TEXT)} if hint else {})
+    formatted = _formatted_description(each.field, spare_blocks)
+    notes = _notes(each, needed_to_approve=may_reject and not each.field.default_fits)
+    hint = " ".join(filter(None, ["" if formatted else each.field.description, *notes]))
+    return [block | ({"hint": plain(hint, LABEL_TEXT)} if hint else {}), *formatted]
+
+
+def _formatted_description(field: Field, max_blocks: int) -> list[Block]:
+    """A hint is plain text, so Markdown goes below the input, if it fits in the room that the field has."""
+    text = field.description
+    if not max_blocks or not text or text != field.text("description_md") or len(text) > LABEL_TEXT:
+        return []
+    room = 2 * size(text) + _MARKUP_SIZE
+    blocks, cut = markdown_blocks(field.rules["description_md"], max_size=room, max_blocks=max_blocks, in_modal=True)
+    return [] if cut else blocks
 
 
 def _input(block_id: str, label: str, element: Block, *, optional: bool) -> Block:
@@ -125,9 +143,9 @@ def _read_only(each: Input) -> Block:
     return block
 
 
-def _hint(each: Input, *, needed_to_approve: bool) -> str:
+def _notes(each: Input, *, needed_to_approve: bool) -> list[str]:
     field = each.field
-    notes = [field.description, _HOW_TO_TYPE.get(field.kind, "")]
+    notes = [_HOW_TO_TYPE.get(field.kind, "")]
     bounds = [
         words.format(bound)
         for keyword, words in _BOUNDS.items()
@@ -143,4 +161,4 @@ def _hint(each: Input, *, needed_to_approve: bool) -> str:
         notes.append(f"Left as it is, this sends {one_line(field.default)}")
     if needed_to_approve:
         notes.append("Needed to approve.")
-    return " ".join(filter(None, notes))
+    return notes
