@@ -11,6 +11,7 @@ from aiohttp import web
 from .default import default_workspace
 from .driver import Driver
 from .http_mode import post_signed
+from .page import add_page
 from .socket_mode import SocketMode
 from .traffic import ReplyDropped
 from .validation.checks import Json
@@ -60,6 +61,7 @@ class Sandbox:
         app.router.add_route("*", "/api/{method}", self._web_api)
         app.router.add_post("/actions/{key}", self._response_url)
         app.router.add_get("/link", self.sockets.serve)
+        add_page(app, self.workspace, self.deliver)
         app.on_shutdown.append(lambda _: self.sockets.close())
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         async with AsyncExitStack() as stack:

@@ -34,7 +34,7 @@ METHODS = {
     "conversations.info": Method(conversations.info, TIER_3),
     "conversations.list": Method(conversations.list_all, TIER_2),
     "conversations.open": Method(conversations.open_direct, TIER_3, "im:write"),
-    "users.conversations": Method(conversations.list_joined, TIER_3),
+    "users.conversations": Method(conversations.list_joined, TIER_2),
     "users.info": Method(users.info, TIER_4, "users:read"),
     "users.lookupByEmail": Method(users.look_up, TIER_3, "users:read.email"),
     "usergroups.list": Method(users.list_groups, TIER_2, "usergroups:read"),
