@@ -35,6 +35,9 @@ def test_an_untouched_form_gives_the_defaults_exactly_even_if_slack_tidies_the_t
         assert form.objections() == []
         assert exactly(result.values) == exactly(sound) == exactly(default_answer(question, result.options).values)
     elif isinstance(result, Answer):
+        # A broken default gives way to a constant, or to its text as shown: never to an empty value.
+        broken = [param.key for param in question.params if param.key not in sound and "const" not in param.rules]
+        assert all(result.values[key] not in ("", [], {}, None) for key in broken)
         assert exactly({key: result.values[key] for key in sound}) == exactly(sound)
 
 

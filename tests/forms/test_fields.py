@@ -103,10 +103,12 @@ def test_titles_sections_and_descriptions_are_shown():
     assert form.text.splitlines() == ["Release the build?", "note", "Scale", "Workers", "Keep it low"]
 
 
-def test_a_default_that_breaks_its_schema_is_required_to_approve():
-    form = Form(asking(TICKET, options=(APPROVE, REJECT)), chosen=0)
+@pytest.mark.parametrize("ticket", [TICKET, param(None, key="ticket", type="string")])
+def test_a_default_that_breaks_its_schema_is_required_to_approve(ticket):
+    form = Form(asking(ticket, options=(APPROVE, REJECT)), chosen=0)
 
     assert form.objections() == ["Please complete this required field."]
+    assert list(form.submit().by_block.values()) == ["This field needs a value."]
     assert form.enter("T-1", "ticket").submit().values == {"ticket": "T-1"}
 
 

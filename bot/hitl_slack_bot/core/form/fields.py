@@ -5,7 +5,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Any
 
-from hitl_slack_bot.core.form.complaints import complaint
+from hitl_slack_bot.core.form.complaints import UNCHECKABLE, complaint
 from hitl_slack_bot.core.form.values import as_json, identity, one_line
 from hitl_slack_bot.core.question import Param, Question
 
@@ -28,6 +28,8 @@ class Kind(Enum):
 
 
 _TYPE_OF = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
+# These could rule out "no", which a checkbox cannot demand.
+_COMBINERS = ("not", "allOf", "anyOf", "oneOf", "if", "$ref")
 _PICKERS = {"date": Kind.DATE, "time": Kind.TIME, "date-time": Kind.DATE_TIME}
 
 
@@ -77,7 +79,8 @@ class Field:
 
     @cached_property
     def default_fits(self) -> bool:
-        return self.complaint(self.default) is None
+        # A check that ran out of time just this once must not make the form drop the default.
+        return self.complaint(self.default) in (None, UNCHECKABLE)
 
     def complaint(self, value: Any) -> str | None:
         return complaint(self.param.rules, value)
@@ -92,7 +95,8 @@ class Field:
         types = self.types - {"null"} or {_TYPE_OF.get(type(default), "string" if "format" in self.rules else "")}
         match sorted(types):
             case ["boolean"]:
-                return Kind.SWITCH if isinstance(default, bool) and not self.nullable else Kind.CHOICE
+                two_way = isinstance(default, bool) and not self.nullable and self.rules.keys().isdisjoint(_COMBINERS)
+                return Kind.SWITCH if two_way else Kind.CHOICE
             case ["integer"]:
                 return Kind.INTEGER
             case ["number"] | ["integer", "number"]:

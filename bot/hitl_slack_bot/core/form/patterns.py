@@ -3,7 +3,8 @@
 import math
 import re
 from functools import lru_cache
-from typing import Any
+
+import regex
 
 _MAX_REPEATS = 100_000
 
@@ -21,9 +22,7 @@ def matches(pattern: str, text: str, seconds: float) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _compile(pattern: str) -> Any:
-    import regex
-
+def _compile(pattern: str) -> regex.Pattern[str]:
     # `regex` unrolls counted repeats as it compiles, where no timeout applies.
     groups = math.prod(int(count) or 1 for count in re.findall(r"\)\s*\{(\d+)", pattern))
     if groups * max(map(int, re.findall(r"[^)]\{(\d+)", pattern)), default=1) > _MAX_REPEATS:

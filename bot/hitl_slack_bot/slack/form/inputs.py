@@ -55,7 +55,7 @@ class Input(ABC):
         field, blank = self.field, self.is_blank(entry)
         if self.read_only or (self.is_untouched(entry) and field.default_fits):
             return field.default
-        for value in self._blank_values() if blank else ():
+        for value in self._blank_values() if blank and field.default_fits else ():
             if not field.complaint(value):
                 return value
         if blank:
