@@ -42,10 +42,3 @@ class Routing:
 
     def route_for(self, dag_id: str, task_id: str, tags: Collection[str]) -> Route | None:
         return next((route for route in self.routes if route.matches(dag_id, task_id, tags)), None)
-
-    def needs_tags(self, dag_id: str, task_id: str) -> bool:
-        """Whether the DAG's tags can decide its route."""
-        for route in self.routes:
-            if _any_fits(route.dags, [dag_id]) and _any_fits(route.tasks, [task_id]):
-                return bool(route.tags)
-        return False

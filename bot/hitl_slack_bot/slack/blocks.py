@@ -1,7 +1,11 @@
 """The one module that knows Slack's limits, and how text is kept from acting as markup."""
 
 import json
+from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import Any
+
+from hitl_slack.names import is_group, is_user_id
 
 Block = dict[str, Any]
 
@@ -10,7 +14,6 @@ VIEW_BLOCKS = 100
 # Undocumented: `msg_blocks_too_long` is reported from about 11,300 characters.
 MESSAGE_SIZE = 8_000
 VIEW_SIZE = 250_000
-MESSAGE_TEXT = 4_000
 SECTION_TEXT = 3_000
 HEADER_TEXT = 150
 BUTTON_TEXT = 75
@@ -26,6 +29,9 @@ VIEW_TITLE = 24
 TABLE_ROWS = 100
 TABLE_COLUMNS = 20
 TABLE_TEXT = 10_000
+
+_NOTIFICATION_TEXT = 300
+_MOMENT = "{date_short_pretty} at {time}"
 
 
 def size(value: object) -> int:
@@ -76,3 +82,47 @@ def modal(title: str, blocks: list[Block], *, submit: str | None = None, **more:
     if submit is None:
         return view | {"close": plain("Close")}
     return view | {"submit": plain(submit, VIEW_TITLE), "close": plain("Cancel")}
+
+
+def title(text: str) -> Block:
+    if len(text) <= HEADER_TEXT and "\n" not in text:
+        return {"type": "header", "text": plain(text, HEADER_TEXT)}
+    return paragraph(span(text, bold=True))
+
+
+def actions(*buttons: Block) -> Block:
+    return {"type": "actions", "elements": list(buttons)}
+
+
+def moment(at: float) -> Block:
+    """A time in rich text, which Slack shows in the reader's zone."""
+    return {"type": "date", "timestamp": int(at), "format": _MOMENT, "fallback": _in_utc(at)}
+
+
+def timed(before: str, at: float) -> Block:
+    """The same for a context block, which has no rich text. `before` must be the bot's own words."""
+    return {"type": "mrkdwn", "text": f"{before} <!date^{int(at)}^{_MOMENT}|{_in_utc(at)}>", "verbatim": True}
+
+
+def _in_utc(at: float) -> str:
+    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def people(names: Sequence[str]) -> list[Block]:
+    """Mentions for user and group ids, and text for anything else."""
+    elements: list[Block] = []
+    for name in names:
+        if elements:
+            elements.append(span(", "))
+        if is_user_id(name):
+            elements.append({"type": "user", "user_id": name})
+        elif is_group(name) and not name.startswith("@"):
+            elements.append({"type": "usergroup", "usergroup_id": name})
+        else:
+            elements.append(span(name))
+    return elements
+
+
+def content(text: str, blocks: list[Block]) -> dict[str, Any]:
+    """A whole message. `text` is what a notification shows."""
+    return {"text": escape(shorten(text, _NOTIFICATION_TEXT)), "blocks": blocks}

@@ -1,0 +1,81 @@
+"""A message that the bot owes Slack. Stored as JSON: a new field needs a default."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Literal
+
+from hitl_slack_bot.core.question import Frozen
+from hitl_slack_bot.core.snapshot import Attempt
+
+
+class Urgency(IntEnum):
+    """Who goes first when Slack's rate limits bind."""
+
+    DECISION = 0
+    CLOSING = 1
+    FRESH = 2
+    BACKLOG = 3
+
+
+class Spot(Frozen):
+    channel_id: str
+    ts: str
+
+
+class Note(Frozen):
+    """A short message that never changes."""
+
+    text: str
+    people: tuple[str, ...] = ()
+    """Named after the text: user and group ids as mentions, anything else as text."""
+    subject: str | None = None
+    link: str | None = None
+    while_open: bool = False
+    """Not worth sending once every request of its thread has ended."""
+
+
+class Origin(Frozen):
+    """What an open card says of itself, which is all that is left after a lost database."""
+
+    attempt: Attempt
+    subject: str
+
+
+class Message(Frozen):
+    id: str
+    """A card has its request's key and a parent its group's. Any other id is chosen so that a repeat collides."""
+    kind: Literal["card", "group", "note", "private"]
+    target: str
+    parent: str | None = None
+    """The id of the message in whose thread this one goes."""
+    note: Note | None = None
+    user: str | None = None
+    """Who alone sees a private message."""
+    thread_ts: str | None = None
+    origin: Origin | None = None
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """How far a message has got."""
+
+    message: Message
+    revision: int
+    owed: bool
+    spot: Spot | None
+    offer: Spot | None
+    """The notifier's message, which this one may take over."""
+    digest: str | None
+    """Of what Slack shows; None when that is not known."""
+    posting_since: float | None
+    """Set while a post may or may not have landed."""
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The indexes of one mapped task."""
+
+    counts: dict[str, int]
+    """By `Request.status`."""
+    shape: str | None
+    """Stands for the options, when those that can be answered share them and need no fields."""

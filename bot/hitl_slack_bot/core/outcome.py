@@ -1,0 +1,77 @@
+"""What a fresh look at Airflow means for a request. The only way that one ends."""
+
+from typing import Literal
+
+from hitl_slack_bot.core.question import Answer
+from hitl_slack_bot.core.request import Ending, Outcome, Request
+from hitl_slack_bot.core.snapshot import Missing, Response, Snapshot
+
+_TASK: dict[str | None, Literal["done", "failed", "restarted", "skipped"]] = {
+    "success": "done",
+    "failed": "failed",
+    "upstream_failed": "failed",
+    "up_for_retry": "restarted",
+    "skipped": "skipped",
+    "removed": "skipped",
+}
+_ASKED_AGAIN = "This task is asking again, and Airflow still shows its earlier request. Check before you answer."
+
+
+def observe(request: Request, seen: Snapshot | Missing, now: float, earlier: Response | None = None) -> Request:
+    """`earlier` is the answer that Airflow's history keeps for this attempt, once another has replaced it."""
+    if isinstance(seen, Missing) or seen.attempt.key != request.key:
+        return _end(request, _replaced(request, seen, now, earlier))
+    if seen.waiting:
+        return _reopen(request, now) if request.outcome else request
+    task = _TASK.get(seen.state, "running")
+    if seen.response:
+        return _end(request, _answered(request, seen.response).model_copy(update={"task": task}))
+    ended_at = request.outcome.at if request.outcome else seen.ended_at or now
+    kind: Ending = "timed_out" if _overdue(request, ended_at) and task in ("running", "failed") else "unanswered"
+    return _end(request, Outcome(kind=kind, at=ended_at, task=task))
+
+
+def next_look(outcome: Outcome, now: float) -> float | None:
+    """When to see again what became of the task: soon at first, then ever less often."""
+    return now + min(max((now - outcome.at) / 2, 2), 600) if outcome.task == "running" else None
+
+
+def _overdue(request: Request, at: float) -> bool:
+    return request.deadline is not None and at >= request.deadline
+
+
+def _answered(request: Request, response: Response) -> Outcome:
+    sent = request.sent
+    return Outcome(
+        kind="answered" if response.by else "defaulted",
+        at=response.at,
+        answer=Answer(options=response.answer.options) if request.link_only else response.answer,
+        by=response.by,
+        slack_users=sent.users if sent and sent.explains(response) else (),
+    )
+
+
+def _replaced(request: Request, seen: Snapshot | Missing, now: float, earlier: Response | None) -> Outcome:
+    asked_again = isinstance(seen, Snapshot) and seen.attempt.id == request.attempt.id
+    deleted = isinstance(seen, Missing) and not seen.task_exists
+    task: Literal["done", "restarted"] = "done" if asked_again or deleted else "restarted"
+    known = request.outcome
+    if known is None and (response := earlier or (request.sent and request.sent.reply)):
+        known = _answered(request, response)
+    if known:
+        return known.model_copy(update={"task": task}) if known.task == "running" else known
+    # A clear and a retry look alike from here, so a passed deadline is not taken as proof of a timeout.
+    return Outcome(kind="moved_on" if asked_again else "deleted" if deleted else "cleared", at=now, task=task)
+
+
+def _end(request: Request, outcome: Outcome) -> Request:
+    return request.but(outcome=outcome, proposal=None, votes=())
+
+
+def _reopen(request: Request, now: float) -> Request:
+    reopened = request.but(outcome=None, sent=None, seen_at=now)
+    if request.outcome and request.outcome.answer:
+        # Before 3.4 an attempt that asks twice keeps its id and its first text, so an old form could not be told apart.
+        terms = request.terms.model_copy(update={"obstacle": _ASKED_AGAIN})
+        return reopened.but(terms=terms, link_only=_ASKED_AGAIN, deadline=None)
+    return reopened

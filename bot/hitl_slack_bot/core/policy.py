@@ -1,0 +1,189 @@
+"""Who may answer. Each rule is decided once, here, with a reason that a person can act on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from hitl_slack.names import EVERYONE, is_email, is_user_id
+from hitl_slack_bot.core.message import Note
+from hitl_slack_bot.core.request import Restriction, Terms
+from hitl_slack_bot.core.routes import Route, Routing
+
+_MOST_NAMED = 10
+
+_AIRFLOW_SAYS = {
+    "unknown_user": "No Airflow user matches your Slack account. Ask an Airflow admin to give your Airflow user "
+    "your Slack e-mail, or to add you under [people] in the bot's settings.",
+    "ambiguous_user": "Several Airflow users match your Slack account. Ask an Airflow admin to add you under "
+    "[people] in the bot's settings.",
+    "inactive_user": "Your Airflow user is deactivated. Ask an Airflow admin.",
+    "no_permission": "Your Airflow role may not answer requests of this DAG. Ask an Airflow admin.",
+}
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The route, narrowed by every notifier."""
+
+    route: Route | None
+    as_person: bool
+    approver_lists: tuple[tuple[str, ...], ...]
+    """A person must be on each of them."""
+    approvals: int
+    self_approval: bool
+    confirm: bool
+    hidden: bool
+    """`link_only` is set: nothing but the subject may reach Slack."""
+
+
+@dataclass(frozen=True)
+class Person:
+    id: str
+    email: str | None = None
+    active: bool = True
+    member: bool = True
+    """A full member of the bot's workspace: neither a guest nor from another one."""
+
+
+@dataclass(frozen=True)
+class Account:
+    """What Airflow says of a person and a request."""
+
+    refusal: str | None
+    id: str | None = None
+    username: str | None = None
+    email: str | None = None
+
+
+@dataclass(frozen=True)
+class Roster:
+    """Whom the names in one request's terms stand for."""
+
+    members: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """Group or e-mail -> Slack user ids."""
+    starter_ids: frozenset[str] = frozenset()
+    bot_account: str | None = None
+
+
+def rules_for(terms: Terms, routing: Routing) -> Rules:
+    route = routing.route_for(terms.dag_id, terms.task_id, terms.tags)
+    limits: list[Route | Restriction] = [route or Route(), *terms.restrictions]
+    return Rules(
+        route=route,
+        as_person=routing.answer_as == "person",
+        approver_lists=tuple(each.approvers for each in limits if each.approvers is not None),
+        approvals=max(each.approvals for each in limits),
+        self_approval=all(each.self_approval for each in limits),
+        confirm=any(each.confirm for each in limits),
+        hidden=any(each.link_only for each in limits),
+    )
+
+
+def airflow_identity(person: Person, routing: Routing) -> tuple[str, str] | None:
+    """How Airflow is to find this person. A guest or outsider chooses their own e-mail, so it proves nothing."""
+    if username := routing.people.get(person.id):
+        return "username", username
+    if not (person.member and person.email):
+        return None
+    if username := routing.people.get(person.email):
+        return "username", username
+    return "email", person.email
+
+
+def slack_names(username: str, routing: Routing) -> list[str]:
+    """The Slack ids and e-mails that are known to belong to an Airflow user."""
+    named = [name for name, mapped in routing.people.items() if mapped.lower() == username.lower()]
+    return [*named, username.lower()] if is_email(username) else named
+
+
+def voter_identity(person: Person, account: Account | None, routing: Routing) -> str:
+    if account and account.id:
+        return f"airflow:{account.id}"
+    identity = airflow_identity(person, routing)
+    return f"airflow:{identity[1].lower()}" if identity else f"slack:{person.id}"
+
+
+def named_approvers(rules: Rules, roster: Roster) -> frozenset[str] | None:
+    """The Slack users whom every list allows, or None when the lists leave it open."""
+    limited = [names for names in rules.approver_lists if EVERYONE not in names]
+    expanded = [
+        frozenset(user for name in names for user in ([name] if is_user_id(name) else roster.members.get(name, ())))
+        for names in limited
+    ]
+    return frozenset.intersection(*expanded) if expanded else None
+
+
+def link_only_reason(terms: Terms, rules: Rules, roster: Roster) -> str | None:
+    """Why nobody may answer in Slack."""
+    if terms.obstacle:
+        return terms.obstacle
+    if rules.hidden:
+        return "This request is set to be read and answered in Airflow only."
+    if not rules.as_person:
+        if rules.route is None or rules.route.approvers is None:
+            return "No route in the bot's settings names approvers for this task."
+        if terms.assignees and roster.bot_account not in {user.id for user in terms.assignees}:
+            return "It is assigned to particular Airflow users, and the bot's account is not one of them."
+    approvers = named_approvers(rules, roster)
+    if approvers is not None and not approvers:
+        return "Its approvers, as the route and the DAG name them, include nobody in this workspace."
+    if approvers is not None and len(approvers) < rules.approvals:
+        return f"It needs {rules.approvals} approvers, and fewer than that are named."
+    if not rules.self_approval and terms.starter and not roster.starter_ids:
+        return (
+            f"Whoever started the run may not approve it, and the bot cannot tell who {terms.starter} is in Slack. "
+            "An admin can add them under [people] in its settings."
+        )
+    return None
+
+
+def refusal(
+    terms: Terms, rules: Rules, roster: Roster, person: Person, account: Account | None, *, rejecting: bool
+) -> Note | None:
+    """Why this person may not answer. `account` is needed where the bot answers as the person."""
+    if reason := link_only_reason(terms, rules, roster):
+        return Note(text=f"This cannot be answered in Slack. {reason}")
+    if not person.active:
+        return Note(text="This Slack account is not an active person's, so it cannot answer.")
+    if not all(_is_on(names, person, roster) for names in rules.approver_lists):
+        return _who_can(rules, roster, person)
+    if rules.as_person and (denied := _airflow_refusal(terms, account)):
+        return denied
+    if not rules.self_approval and not rejecting and _started_it(terms, roster, person, account):
+        return Note(text="You started this run, so someone else has to approve it.")
+    return None
+
+
+def _is_on(names: tuple[str, ...], person: Person, roster: Roster) -> bool:
+    if person.id in names:
+        return True
+    groups = (name for name in names if not is_email(name))
+    in_group = any(person.id in roster.members.get(name, ()) for name in groups)
+    return person.member and (EVERYONE in names or person.email in names or in_group)
+
+
+def _who_can(rules: Rules, roster: Roster, person: Person) -> Note:
+    why = "You are not an approver of this request."
+    if not person.member:
+        why = "Guests and people from other workspaces can answer only when named by their Slack user id."
+    others = sorted((named_approvers(rules, roster) or frozenset()) - {person.id})
+    if not others:
+        return Note(text=f"{why} Ask a full member of this workspace.")
+    more = f" ({len(others)} people)" if len(others) > _MOST_NAMED else ""
+    return Note(text=f"{why} Ask one who is{more}:", people=tuple(others[:_MOST_NAMED]))
+
+
+def _airflow_refusal(terms: Terms, account: Account | None) -> Note | None:
+    code = account.refusal if account else "unknown_user"
+    if code is None:
+        return None
+    if code == "not_assigned":
+        names = tuple(f"“{user.name}”" for user in terms.assignees[:_MOST_NAMED])
+        return Note(text="This request is assigned to others in Airflow. Ask:", people=names)
+    return Note(text=_AIRFLOW_SAYS.get(code, "Airflow does not let you answer this. Ask an Airflow admin."))
+
+
+def _started_it(terms: Terms, roster: Roster, person: Person, account: Account | None) -> bool:
+    if not terms.starter:
+        return False
+    names = (person.email, account and account.username, account and account.email)
+    return person.id in roster.starter_ids or terms.starter.lower() in {name.lower() for name in names if name}

@@ -1,0 +1,70 @@
+"""How a request's fate is put into words, the same on a card, in a note and in the audit."""
+
+from hitl_slack_bot.core.question import Question
+from hitl_slack_bot.core.request import Outcome
+
+_NO_ANSWER = {
+    "timed_out": "Timed out with no answer",
+    "moved_on": "The task went on to its next question",
+    "cleared": "Closed: the task was cleared or will be retried",
+    "deleted": "Closed: the run or DAG was deleted",
+}
+_UNANSWERED = {
+    "done": "Closed with no answer: the task was marked successful",
+    "failed": "Closed with no answer: the task failed or timed out",
+    "restarted": "Closed with no answer: the task was cleared or will be retried",
+    "skipped": "Closed with no answer: the task was skipped",
+    "running": "Closed with no answer",
+}
+_AFTERWARDS = {
+    "failed": "The task failed, so this answer may have had no effect.",
+    "restarted": "The task failed or was cleared before it finished. If it asks again, there will be a new card.",
+    "skipped": "The task was skipped.",
+}
+
+
+def quoted(options: tuple[str, ...]) -> str:
+    return ", ".join(f"“{option}”" for option in options)
+
+
+def verdict(question: Question, options: tuple[str, ...]) -> str:
+    if question.is_rejected_by(options):
+        return "Rejected"
+    if question.is_approval and options == question.options[:1]:
+        return "Approved"
+    return "Submitted" if options == question.options == ("OK",) else f"Answered {quoted(options)}"
+
+
+def headline(question: Question, outcome: Outcome, *, hidden: bool) -> str:
+    """With `hidden`, options of the DAG's own wording are left out."""
+    if outcome.answer is None:
+        return _NO_ANSWER.get(outcome.kind) or _UNANSWERED[outcome.task]
+    options = outcome.answer.options
+    shown = not hidden or question.is_approval
+    if outcome.kind == "defaulted":
+        return f"Timed out and took the default, {quoted(options)}" if shown else "Timed out and took the default"
+    return verdict(question, options) if shown else "Answered"
+
+
+def afterwards(question: Question, outcome: Outcome) -> str | None:
+    """The correction to an answer that the task did not carry through. Failing is one way to take a Reject."""
+    if outcome.answer is None or (outcome.task == "failed" and question.is_rejected_by(outcome.answer.options)):
+        return None
+    return _AFTERWARDS.get(outcome.task)
+
+
+def at_deadline(question: Question, *, hidden: bool) -> str:
+    if not question.defaults:
+        return "the task fails"
+    return "it takes its default" if hidden else f"it takes {quoted(question.defaults)}"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
+        if seconds >= 2 * size or seconds // 60 * 60 == size:
+            return count(round(seconds / size), unit)
+    return count(max(round(seconds), 1), "second")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

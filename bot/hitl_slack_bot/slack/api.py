@@ -1,0 +1,151 @@
+"""Calls to Slack's Web API: paced, never repeated behind the caller's back, and with failures sorted by meaning."""
+
+import asyncio
+import heapq
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from itertools import count
+from typing import Any
+
+import aiohttp
+from aiolimiter import AsyncLimiter
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_client import AsyncWebClient
+
+from hitl_slack_bot.core.message import Urgency
+
+TIMEOUT = 10
+
+_PER_MINUTE = {
+    "chat.update": 50,
+    "chat.delete": 50,
+    "chat.postEphemeral": 100,
+    "conversations.history": 50,
+    "conversations.replies": 50,
+    "conversations.open": 50,
+    "usergroups.list": 20,
+    "users.conversations": 20,
+    "users.info": 100,
+    "users.lookupByEmail": 50,
+    "views.publish": 100,
+    "views.update": 100,
+}
+# New cards leave this share of a limit unused, so that closing one never has to wait for it.
+_RESERVE = 0.1
+# Slack documents that some of the work may have been done despite these.
+_UNSURE = {"internal_error", "fatal_error", "request_timeout", "service_unavailable"}
+
+
+class SlackError(Exception):
+    pass
+
+
+class SlackRefused(SlackError):
+    """Slack said no, and did nothing."""
+
+    def __init__(self, method: str, code: str) -> None:
+        super().__init__(f"Slack refused {method}: {code}")
+        self.code = code
+
+
+class SlackBusy(SlackError):
+    """A rate limit. Nothing was done, and the next turn waits out `Retry-After`."""
+
+
+class SlackUnsure(SlackError):
+    """The call may or may not have taken effect."""
+
+
+class _Gate:
+    """One of Slack's rate limits. The most urgent waiter goes first."""
+
+    def __init__(self, calls: float, seconds: float) -> None:
+        self._limit = AsyncLimiter(calls, seconds)
+        self._routine = AsyncLimiter(calls * (1 - _RESERVE), seconds) if calls * _RESERVE >= 1 else None
+        self._waiters: list[tuple[Urgency, int, asyncio.Future[None]]] = []
+        self._arrivals = count()
+        self._admitting: asyncio.Task[None] | None = None
+        self.closed_until = 0.0
+
+    async def enter(self, urgency: Urgency) -> None:
+        loop = asyncio.get_running_loop()
+        if self._routine and urgency > Urgency.CLOSING:
+            await self._routine.acquire()
+        if not self._waiters and loop.time() >= self.closed_until and self._limit.has_capacity():
+            await self._limit.acquire()
+            return
+        admitted = loop.create_future()
+        heapq.heappush(self._waiters, (urgency, next(self._arrivals), admitted))
+        if self._admitting is None or self._admitting.done():
+            self._admitting = loop.create_task(self._admit())
+        await admitted
+
+    async def _admit(self) -> None:
+        loop = asyncio.get_running_loop()
+        while self._waiters:
+            await self._limit.acquire()
+            while (wait := self.closed_until - loop.time()) > 0:  # noqa: ASYNC110 - a later 429 moves the time
+                await asyncio.sleep(wait)
+            while self._waiters:
+                if not (admitted := heapq.heappop(self._waiters)[2]).cancelled():
+                    admitted.set_result(None)
+                    break
+
+
+class SlackApi:
+    def __init__(self, client: AsyncWebClient, *, speed: float = 1) -> None:
+        """`speed` multiplies the rate limits, for a sandbox that has none."""
+        self.client = client
+        self._gates: dict[str, _Gate] = {method: _Gate(calls * speed, 60) for method, calls in _PER_MINUTE.items()}
+        self._channel_gates: dict[str, _Gate] = defaultdict(lambda: _Gate(1, 1 / speed))
+
+    @classmethod
+    def connect(cls, token: str, url: str, session: aiohttp.ClientSession) -> "SlackApi":
+        # The SDK's default retry posts twice after a dropped connection.
+        return cls(AsyncWebClient(token, base_url=url, session=session, timeout=TIMEOUT, retry_handlers=[]))
+
+    def _gate(self, method: str, channel: str | None) -> _Gate | None:
+        return self._channel_gates[channel or ""] if method == "chat.postMessage" else self._gates.get(method)
+
+    async def turn(self, method: str, urgency: Urgency, channel: str | None = None) -> None:
+        if gate := self._gate(method, channel):
+            await gate.enter(urgency)
+
+    async def call(self, method: str, urgency: Urgency = Urgency.DECISION, **params: Any) -> dict[str, Any]:
+        await self.turn(method, urgency, params.get("channel"))
+        return await self.send(method, **params)
+
+    async def send(self, method: str, **params: Any) -> dict[str, Any]:
+        """For a caller that has had its `turn`."""
+        given = {name: value for name, value in params.items() if value is not None}
+        body: dict[str, Any] = {"json" if method.startswith(("chat.", "views.")) else "params": given}
+        try:
+            data = (await self.client.api_call(method, **body)).data
+        except SlackApiError as error:
+            raise self._meaning(method, params.get("channel"), error) from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise SlackUnsure(f"Slack did not answer {method}: {type(error).__name__}") from None
+        assert isinstance(data, dict)
+        return data
+
+    async def pages(self, method: str, urgency: Urgency, **params: Any) -> AsyncIterator[dict[str, Any]]:
+        cursor = None
+        while True:
+            yield (page := await self.call(method, urgency, cursor=cursor, **params))
+            if not (cursor := page.get("response_metadata", {}).get("next_cursor")):
+                return
+
+    def _meaning(self, method: str, channel: str | None, error: SlackApiError) -> SlackError:
+        response = error.response
+        # When the reply is not JSON the SDK hands over aiohttp's response instead of its own.
+        status = getattr(response, "status_code", None) or response.status
+        if status == 429:
+            wait = float(response.headers.get("Retry-After", 30))
+            if gate := self._gate(method, channel):
+                gate.closed_until = max(gate.closed_until, asyncio.get_running_loop().time() + wait)
+            return SlackBusy(f"Slack asks to wait {wait:g} s before {method}")
+        data = getattr(response, "data", None)
+        code = data.get("error") if isinstance(data, dict) else None
+        if status >= 500 or code is None or code in _UNSURE:
+            return SlackUnsure(f"Slack failed on {method}: {code or status}")
+        return SlackRefused(method, code)

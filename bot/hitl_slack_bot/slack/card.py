@@ -1,0 +1,222 @@
+"""A request as Slack shows it: as a card, as a row of a list, or whole in a modal."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from hitl_slack.link import task_link
+from hitl_slack_bot.core import form, wording
+from hitl_slack_bot.core.policy import Rules
+from hitl_slack_bot.core.question import Answer
+from hitl_slack_bot.core.request import Outcome, Request
+from hitl_slack_bot.slack import blocks, options
+from hitl_slack_bot.slack.actions import Verb
+from hitl_slack_bot.slack.blocks import Block, button, paragraph, plain, shorten, span
+from hitl_slack_bot.slack.form import answer_blocks
+from hitl_slack_bot.slack.markdown import markdown_blocks
+
+_ICONS = {"approved": "✅", "answered": "✅", "rejected": "🚫", "failed": "⚠️", "defaulted": "⏱️", "timed_out": "⏱️"}
+_NAME = 120
+_MARGIN = 500
+"""Kept free for the notice of a cut, its button and the message's mark."""
+
+
+@dataclass(frozen=True)
+class Room:
+    size: int
+    blocks: int
+    line: int
+    """The most characters of a subject or an outcome."""
+    in_view: bool
+
+
+MESSAGE = Room(blocks.MESSAGE_SIZE, blocks.MESSAGE_BLOCKS, 400, in_view=False)
+PLAINER = Room(0, 0, blocks.HEADER_TEXT, in_view=False)
+"""For when Slack refuses a layout: the body and values move behind `Show all`."""
+ROW = Room(3_000, 9, 200, in_view=True)
+WHOLE = Room(blocks.VIEW_SIZE - 10_000, blocks.VIEW_BLOCKS, 12_000, in_view=True)
+
+
+@dataclass(frozen=True)
+class Card:
+    request: Request
+    rules: Rules
+    base_url: str
+    sending: str | None = None
+    """The person whose answer is on its way to Airflow."""
+
+    @property
+    def subject(self) -> str:
+        return self.request.question.subject.strip() or f"{self.request.attempt.path.task_id} needs an answer"
+
+    @property
+    def link(self) -> str:
+        path = self.request.attempt.path
+        return usable(task_link(self.base_url, path.dag_id, path.run_id, path.task_id, path.map_index), self.base_url)
+
+    @property
+    def headline(self) -> str | None:
+        outcome = self.request.outcome
+        return wording.headline(self.request.question, outcome, hidden=self.rules.hidden) if outcome else None
+
+    @property
+    def link_only(self) -> bool:
+        return bool(self.request.link_only) or self.rules.hidden
+
+    def layouts(self) -> list[Callable[[], dict[str, Any]]]:
+        """Ways to draw the message, each plainer than the last."""
+        return [lambda: self._message(self.draw(MESSAGE)), lambda: self._message(self.draw(PLAINER)), self._bare]
+
+    def draw(self, room: Room) -> list[Block]:
+        subject = shorten(self.subject, room.line)
+        head = [paragraph(span(subject, bold=True)) if room is ROW else blocks.title(subject)]
+        status, answer = self._status(room)
+        buttons, legend = self._buttons() if room is not WHOLE else ([], [])
+        link = self._link_button()
+        about = self._about()
+
+        size = room.size - blocks.size([head, status, legend, buttons, link, about]) - _MARGIN
+        count = room.blocks - len(head) - len(status) - len(legend) - 3
+        body = "" if self.rules.hidden else self.request.question.body
+        values, values_cut = self._values(answer, room, size // 2 if body else size, count // 2 if body else count)
+        text, text_cut = _fit_body(body, room, size - blocks.size(values), count - len(values))
+
+        shortened = subject != self.subject or len(self.headline or "") > room.line
+        if (text_cut or values_cut or shortened) and room is WHOLE:
+            text.append(blocks.context("There is more than Slack can show. Open it in Airflow to read the rest."))
+        elif text_cut or values_cut or shortened:
+            text.append(blocks.context("Shortened to fit. “Show all” opens the whole."))
+            buttons.append(button("Show all", Verb.SHOW.id(), value=self.request.key))
+        return [*head, *text, *legend, *status, *values, blocks.actions(*buttons, link), about]
+
+    def _message(self, layout: list[Block]) -> dict[str, Any]:
+        return blocks.content(f"{self.headline}: {self.subject}" if self.headline else self.subject, layout)
+
+    def _bare(self) -> dict[str, Any]:
+        line = shorten(self.headline or "Slack cannot show this request. Answer it in Airflow.", PLAINER.line)
+        subject = blocks.section(shorten(self.subject, PLAINER.line))
+        return self._message([subject, blocks.section(line), blocks.actions(self._link_button())])
+
+    def _link_button(self) -> Block:
+        return link_button(self.link, None if self.request.outcome else self.request)
+
+    def _status(self, room: Room) -> tuple[list[Block], Answer | None]:
+        request = self.request
+        if outcome := request.outcome:
+            return [self._ended(outcome, room)], outcome.answer
+        if self.link_only:
+            return [
+                paragraph(span("🔒 "), span("Answer this in Airflow. ", bold=True), span(request.link_only or ""))
+            ], None
+        if self.sending:
+            sending = [span("⏳ Checking and sending the answer of "), *blocks.people([self.sending]), span("…")]
+            return [paragraph(*sending)], request.proposal
+        if request.proposal:
+            chosen = shorten(wording.quoted(request.proposal.options), room.line)
+            progress = span(f"{len(request.votes)} of {self.rules.approvals} for {chosen}: ", bold=True)
+            return [paragraph(span("🗳️ "), progress, *blocks.people([v.user for v in request.votes]))], request.proposal
+        return [], None
+
+    def _ended(self, outcome: Outcome, room: Room) -> Block:
+        line = [
+            span(f"{_ICONS.get(self.request.status, '⚪')} "),
+            span(shorten(self.headline or "", room.line), bold=True),
+        ]
+        if outcome.slack_users:
+            line += [span(" by "), *blocks.people(outcome.slack_users), span(" in Slack")]
+        elif outcome.by:
+            line.append(span(f" by {shorten(outcome.by.name, _NAME)} in Airflow"))
+        line += [span(" · "), blocks.moment(outcome.at)]
+        if correction := wording.afterwards(self.request.question, outcome):
+            line.append(span(f"\n{correction}", bold=True))
+        return paragraph(*line)
+
+    def _values(self, answer: Answer | None, room: Room, size: int, count: int) -> tuple[list[Block], bool]:
+        if answer is None or self.link_only or not answer.values:
+            return [], False
+        if size <= 0 or count <= 0:
+            return [], True
+        return answer_blocks(self.request.question, answer, max_size=size, max_blocks=count, in_modal=room.in_view)
+
+    def _buttons(self) -> tuple[list[Block], list[Block]]:
+        """The buttons that answer, and the legend for those that had to be shortened."""
+        request, question = self.request, self.request.question
+        if request.outcome or self.link_only or self.sending:
+            return [], []
+        if request.proposal:
+            label = "Approve too" if question.is_approval else "Agree"
+            confirm = self._confirm(wording.quoted(request.proposal.options))
+            agree = button(
+                label, Verb.ENDORSE.id(request.proposal_id), value=request.key, style="primary", confirm=confirm
+            )
+            reject = [self._option(1, question.options[1])] if question.is_approval else []
+            return [agree, *reject, button("Withdraw my vote", Verb.WITHDRAW.id(), value=request.key)], []
+        if not options.fits_buttons(question, request.withheld):
+            return [button("Respond…", Verb.FORM.id(), value=request.key, style="primary")], []
+        labels = options.labels(question)
+        offered = [self._option(index, labels[index]) for index in options.offered(question, request.withheld)]
+        return offered, options.legend(question, request.withheld)
+
+    def _option(self, index: int, label: str) -> Block:
+        question = self.request.question
+        more = {"value": self.request.key, "style": options.option_style(question, index)}
+        if form.has_fields(question):
+            return button(label, Verb.FORM.id(index), **more)
+        return button(label, Verb.CHOOSE.id(index), confirm=self._confirm(f"“{label}”"), **more)
+
+    def _confirm(self, choice: str) -> Block | None:
+        if not self.rules.confirm:
+            return None
+        return {
+            "title": plain("Send this answer?"),
+            "text": plain(f"{shorten(choice, 100)} for: {self.subject}", blocks.CONFIRM_TEXT),
+            "confirm": plain("Send"),
+            "deny": plain("Cancel"),
+        }
+
+    def _about(self) -> Block:
+        request = self.request
+        index = request.attempt.path.map_index
+        needs = []
+        if not request.outcome and request.terms.assignees:
+            needs.append(f"assigned to {shorten(', '.join(user.name for user in request.terms.assignees), 300)}")
+        if not (request.outcome or self.link_only) and self.rules.approvals > 1:
+            needs.append(f"needs {self.rules.approvals} people")
+        label = None if self.rules.hidden else request.map_label
+        elements = [plain(" · ".join([*origin(request, f" [{label or index}]" if index >= 0 else ""), *needs]))]
+        if request.deadline and not request.outcome:
+            then = wording.at_deadline(request.question, hidden=self.rules.hidden)
+            elements += [blocks.timed("Answer by", request.deadline), plain(f"or {then}", 200)]
+        return {"type": "context", "elements": elements}
+
+
+def _fit_body(body: str, room: Room, size: int, count: int) -> tuple[list[Block], bool]:
+    if not body.strip():
+        return [], False
+    if size <= 0 or count <= 0:
+        return [], True
+    return markdown_blocks(body, max_size=size, max_blocks=count, in_modal=room.in_view)
+
+
+def origin(request: Request, index: str = "") -> list[str]:
+    path = request.attempt.path
+    parts = [f"{shorten(path.dag_id, _NAME)} › {shorten(path.task_id + index, _NAME)}", shorten(path.run_id, _NAME)]
+    if request.attempt.try_number > 1:
+        parts.append(f"attempt {request.attempt.try_number}")
+    if request.terms.starter:
+        parts.append(f"started by {shorten(request.terms.starter, _NAME)}")
+    return parts
+
+
+def usable(link: str, base_url: str) -> str:
+    return link if len(link) <= blocks.BUTTON_URL else base_url
+
+
+def link_button(url: str, open_request: Request | None = None) -> Block:
+    """While a request is open, the button's value is how its card is traced after a lost database."""
+    value = open_request and open_request.attempt.model_dump_json()
+    return button("Open in Airflow", Verb.LINK.id(), url=url, value=value)
+
+
+def whole_view(card: Card) -> Block:
+    return blocks.modal("Request", card.draw(WHOLE))

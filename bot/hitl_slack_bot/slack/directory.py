@@ -1,0 +1,133 @@
+"""Who is who in the workspace, and which channels there are."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import structlog
+
+from hitl_slack.names import is_email, is_group, is_user_id
+from hitl_slack_bot.core.message import Urgency
+from hitl_slack_bot.core.policy import Person
+from hitl_slack_bot.memo import Memo
+from hitl_slack_bot.slack.api import SlackApi, SlackRefused
+
+log = structlog.get_logger()
+
+# Someone removed from a group or deactivated must lose the right to answer within a minute.
+_RIGHTS_LAST = 30
+_NAMES_LAST = 300
+
+
+@dataclass(frozen=True)
+class Identity:
+    team_id: str
+    user_id: str
+    bot_id: str
+
+
+@dataclass(frozen=True)
+class Group:
+    id: str
+    users: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Channel:
+    id: str
+    name: str | None
+    public: bool
+
+
+class Directory:
+    def __init__(self, slack: SlackApi, me: Identity) -> None:
+        self._slack = slack
+        self.me = me
+        self.person = Memo(self._person, _RIGHTS_LAST)
+        self.user_with_email = Memo(self._user_with_email, _NAMES_LAST)
+        self.direct_channel = Memo(self._direct_channel, 86_400)
+        self.channels_of = Memo(self._channels_of, _RIGHTS_LAST, size=256)
+        """The bot's own channels for None; for a person, those that the two share."""
+        self._groups: Memo[None, dict[str, Group]] = Memo(self._all_groups, _RIGHTS_LAST)
+
+    @classmethod
+    async def of(cls, slack: SlackApi) -> "Directory":
+        me = await slack.call("auth.test")
+        return cls(slack, Identity(me["team_id"], me["user_id"], me["bot_id"]))
+
+    async def group(self, name: str) -> Group | None:
+        return (await self._groups(None)).get(name)
+
+    async def users(self, name: str) -> frozenset[str]:
+        """The Slack users that an id, an e-mail or a group stands for."""
+        if is_user_id(name):
+            return frozenset([name])
+        if is_email(name):
+            return frozenset(filter(None, [await self.user_with_email(name)]))
+        group = await self.group(name) if is_group(name) else None
+        return group.users if group else frozenset()
+
+    async def mention(self, name: str) -> str | None:
+        """The id by which to mention a person or a group."""
+        if is_email(name):
+            return await self.user_with_email(name)
+        if name.startswith("@"):
+            return group.id if (group := await self.group(name)) else None
+        return name if is_user_id(name) or is_group(name) else None
+
+    async def _person(self, user_id: str) -> Person:
+        try:
+            return self._read_person((await self._slack.call("users.info", user=user_id))["user"])
+        except SlackRefused as error:
+            if error.code in ("user_not_found", "user_not_visible"):
+                return Person(user_id, member=False)
+            raise
+
+    def _read_person(self, user: dict[str, Any]) -> Person:
+        guest = user.get("is_restricted") or user.get("is_ultra_restricted")
+        # `is_stranger` misses some outsiders. In an Enterprise Grid a member's `team_id` can be a sister workspace's.
+        teams = [user.get("team_id"), *(user.get("enterprise_user") or {}).get("teams", [])]
+        email = user.get("profile", {}).get("email")
+        return Person(
+            id=user["id"],
+            email=email.lower() if email else None,
+            active=not (user.get("deleted") or user.get("is_bot")),
+            member=not guest and not user.get("is_stranger") and self.me.team_id in teams,
+        )
+
+    async def _user_with_email(self, email: str) -> str | None:
+        try:
+            return str((await self._slack.call("users.lookupByEmail", email=email))["user"]["id"])
+        except SlackRefused as error:
+            if error.code == "users_not_found":
+                return None
+            raise
+
+    async def _all_groups(self, _: None) -> dict[str, Group]:
+        try:
+            listed = (await self._slack.call("usergroups.list", include_users=True))["usergroups"]
+        except SlackRefused as error:
+            if error.code not in ("paid_teams_only", "plan_upgrade_required", "missing_scope"):
+                raise
+            log.error("user groups cannot be read, so they count as empty", error=str(error))
+            return {}
+        return {
+            name: Group(group["id"], frozenset(group.get("users", ())))
+            for group in listed
+            for name in (group["id"], f"@{group['handle'].lower()}")
+        }
+
+    async def _direct_channel(self, user_id: str) -> str:
+        return str((await self._slack.call("conversations.open", users=user_id))["channel"]["id"])
+
+    async def _channels_of(self, user_id: str | None) -> dict[str, Channel]:
+        kinds = "public_channel,private_channel,im"
+        pages = self._slack.pages("users.conversations", Urgency.DECISION, user=user_id, types=kinds, limit=999)
+        return {
+            each["id"]: Channel(
+                id=each["id"],
+                name=each.get("name") and f"#{each['name'].lower()}",
+                public=not (each.get("is_private") or each.get("is_im")),
+            )
+            async for page in pages
+            for each in page["channels"]
+        }

@@ -1,0 +1,96 @@
+"""A mapped task: one parent message with live counts, and one answer for many of its indexes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from hitl_slack.link import run_link
+from hitl_slack_bot.core.click import Batch
+from hitl_slack_bot.core.message import Tally
+from hitl_slack_bot.core.request import THREAD_CARDS, Request
+from hitl_slack_bot.core.wording import count
+from hitl_slack_bot.slack import blocks, options
+from hitl_slack_bot.slack.actions import Verb
+from hitl_slack_bot.slack.blocks import Block, button, paragraph, shorten, span
+from hitl_slack_bot.slack.card import Card, link_button, origin, usable
+
+_COUNTS = {
+    "waiting": "waiting",
+    "link_only": "waiting in Airflow only",
+    "approved": "approved",
+    "rejected": "rejected",
+    "answered": "answered",
+    "defaulted": "took the default",
+    "timed_out": "timed out",
+    "failed": "answered, but the task failed",
+    "unanswered": "ended with no answer",
+    "moved_on": "went on",
+    "cleared": "cleared",
+    "deleted": "deleted",
+}
+_SUBJECT = 200
+
+
+def group_link(card: Card) -> str:
+    path = card.request.attempt.path
+    return usable(run_link(card.base_url, path.dag_id, path.run_id), card.base_url)
+
+
+def parent(sample: Card, tally: Tally) -> dict[str, Any]:
+    """`sample` is the first index that can still be answered, or else the first of all."""
+    request = sample.request
+    total = sum(tally.counts.values())
+    still_open = tally.counts.get("waiting", 0) + tally.counts.get("link_only", 0)
+    heading = f"{shorten(request.attempt.path.task_id, 120)}: {count(total, 'request')}"
+    counts = " · ".join(
+        f"{tally.counts[status]:,} {words}" for status, words in _COUNTS.items() if status in tally.counts
+    )
+    example = shorten(sample.subject, _SUBJECT) + (f"\n…and {total - 1:,} more" if total > 1 else "")
+
+    buttons = []
+    if tally.counts.get("waiting"):
+        if tally.shape and options.fits_buttons(request.question, request.withheld):
+            buttons += [
+                _bulk_button(request, index, tally.shape)
+                for index in options.offered(request.question, request.withheld)
+            ]
+        buttons.append(button("Answer one by one…", Verb.LIST.id(), value=request.thread))
+    where = f"The first {THREAD_CARDS} are in this thread." if total > THREAD_CARDS else "Each is in this thread."
+    layout = [
+        blocks.title(heading),
+        paragraph(span(example)),
+        paragraph(span(counts, bold=True)),
+        blocks.actions(*buttons, link_button(group_link(sample), request if still_open else None)),
+        blocks.context(" · ".join([*origin(request), where])),
+    ]
+    return blocks.content(heading, layout)
+
+
+def forgotten_parent(task_id: str, link: str) -> dict[str, Any]:
+    """For a parent found after a lost database, when none of its indexes waits any more."""
+    line = blocks.section("Nothing here is waiting any more. Airflow has the answers.")
+    return blocks.content(task_id, [blocks.title(task_id), line, blocks.actions(link_button(link))])
+
+
+def _bulk_button(request: Request, index: int, shape: str) -> Block:
+    question = request.question
+    label = options.labels(question, 60)[index]
+    text = f"{question.options[index]} all" if question.is_approval else f"{label} for all"
+    return button(
+        text, Verb.BULK.id(f"{index}:{shape}"), value=request.thread, style=options.option_style(question, index)
+    )
+
+
+def confirmation(batch: Batch, first_few: Sequence[Card]) -> Block:
+    total = len(batch.keys)
+    listed = [f"• {shorten(card.subject, _SUBJECT)}" for card in first_few]
+    if total > len(listed):
+        listed.append(f"…and {total - len(listed):,} more")
+    layout = [
+        paragraph(span(f"Answer “{shorten(batch.label, 1_000)}” to {count(total, 'request')}?", bold=True)),
+        paragraph(span("\n".join(listed))),
+        blocks.context(
+            "Each one's rules are checked, and you get a report. Requests that arrive later are not included."
+        ),
+    ]
+    submit = f"Answer {total:,}"
+    return blocks.modal("Answer all", layout, submit=submit, callback_id=Verb.BULK.value, private_metadata=batch.id)

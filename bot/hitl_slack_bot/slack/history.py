@@ -1,0 +1,63 @@
+"""Finding the bot's own messages in a channel."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from html import unescape
+from typing import Any
+
+from hitl_slack_bot.core.message import Origin, Spot, Urgency
+from hitl_slack_bot.slack.actions import attempt_of, mark_of
+from hitl_slack_bot.slack.api import SlackApi, SlackRefused
+
+_PAGE = 200
+_MOST_PAGES = 25
+
+
+@dataclass(frozen=True)
+class Found:
+    id: str
+    spot: Spot
+    origin: Origin | None
+    """Set while the message shows an open request."""
+    has_replies: bool
+
+
+class History:
+    def __init__(self, slack: SlackApi, bot_id: str) -> None:
+        self._slack = slack
+        self._bot_id = bot_id
+
+    async def since(self, channel: str, oldest: float, thread_ts: str | None = None) -> AsyncIterator[Found]:
+        pages = 0
+        async for page in self._pages(channel, thread_ts, Urgency.CLOSING, oldest=f"{oldest:.6f}", limit=_PAGE):
+            for message in page["messages"]:
+                if message["ts"] != thread_ts and (found := self._recognise(channel, message)):
+                    yield found
+            if (pages := pages + 1) == _MOST_PAGES:
+                return
+
+    async def exists(self, spot: Spot, thread_ts: str | None) -> bool:
+        exactly = {"oldest": spot.ts, "latest": spot.ts, "inclusive": True, "limit": 2}
+        async for page in self._pages(spot.channel_id, thread_ts, Urgency.BACKLOG, **exactly):
+            # A deleted message that has replies leaves a tombstone.
+            if any(each["ts"] == spot.ts and each.get("subtype") != "tombstone" for each in page["messages"]):
+                return True
+        return False
+
+    async def _pages(
+        self, channel: str, thread_ts: str | None, urgency: Urgency, **params: Any
+    ) -> AsyncIterator[dict[str, Any]]:
+        method = "conversations.replies" if thread_ts else "conversations.history"
+        try:
+            async for page in self._slack.pages(method, urgency, channel=channel, ts=thread_ts, **params):
+                yield page
+        except SlackRefused as error:
+            if error.code != "thread_not_found":
+                raise
+
+    def _recognise(self, channel: str, message: dict[str, Any]) -> Found | None:
+        if message.get("bot_id") != self._bot_id or not (mark := mark_of(message)):
+            return None
+        attempt = attempt_of(message)
+        origin = Origin(attempt=attempt, subject=unescape(message.get("text", ""))) if attempt else None
+        return Found(mark, Spot(channel_id=channel, ts=message["ts"]), origin, bool(message.get("reply_count")))

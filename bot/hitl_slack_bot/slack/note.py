@@ -1,0 +1,30 @@
+"""Short messages: refusals, reminders and reports."""
+
+from typing import Any
+
+from hitl_slack_bot.core.message import Note
+from hitl_slack_bot.slack import blocks
+from hitl_slack_bot.slack.blocks import Block, shorten, span
+from hitl_slack_bot.slack.card import link_button
+
+_TEXT = 1_500
+
+
+def note_blocks(note: Note) -> list[Block]:
+    line = [span(shorten(note.text, _TEXT))]
+    if note.people:
+        line += [span(" "), *blocks.people([shorten(name, 80) for name in note.people])]
+    layout = [blocks.paragraph(*line)]
+    if note.subject:
+        layout.append(blocks.context(shorten(note.subject, 300)))
+    if note.link:
+        layout.append(blocks.actions(link_button(note.link)))
+    return layout
+
+
+def note_message(note: Note) -> dict[str, Any]:
+    return blocks.content(note.text, note_blocks(note))
+
+
+def note_view(note: Note) -> Block:
+    return blocks.modal("Nothing was sent", note_blocks(note))
