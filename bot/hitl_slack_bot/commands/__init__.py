@@ -1,0 +1,1 @@
+"""What each `hitl-slack` command does."""

@@ -1,0 +1,122 @@
+"""`hitl-slack run`: one replica, from start to a clean stop."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, suppress
+from typing import TypeVar
+
+import aiohttp
+import stamina
+import structlog
+from slack_bolt.adapter.socket_mode.async_handler import AsyncSocketModeHandler
+from slack_bolt.async_app import AsyncApp
+from slack_sdk.web.async_client import AsyncWebClient
+
+from hitl_slack_bot.airflow import AirflowClient, AirflowError, AirflowMisconfigured
+from hitl_slack_bot.commands.endpoints import serve
+from hitl_slack_bot.commands.problem import Problem, database_problem
+from hitl_slack_bot.leader.election import Election
+from hitl_slack_bot.leader.lead import lead
+from hitl_slack_bot.listeners.app import bolt_app
+from hitl_slack_bot.listeners.desk import Desk
+from hitl_slack_bot.service.bot import Bot, Timing
+from hitl_slack_bot.settings import Settings
+from hitl_slack_bot.slack.api import SlackApi, SlackBusy, SlackRefused, SlackUnsure
+from hitl_slack_bot.slack.directory import Directory
+from hitl_slack_bot.store.database import Database, StoreError
+from hitl_slack_bot.store.store import Store
+
+log = structlog.get_logger()
+
+T = TypeVar("T")
+
+_AIRFLOW_AT_START = 10
+_LISTENERS_FINISH = 1
+
+
+async def run(settings: Settings) -> None:
+    # Bolt reads these by itself, and would switch to OAuth mode for a client id meant for something else.
+    for name in ("SLACK_BOT_TOKEN", "SLACK_CLIENT_ID", "SLACK_CLIENT_SECRET"):
+        os.environ.pop(name, None)
+    replica = asyncio.create_task(_run(settings))
+    for signum in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(signum, lambda: replica.cancelling() or replica.cancel())
+    with suppress(asyncio.CancelledError):
+        await replica
+    log.info("stopped")
+
+
+async def _run(settings: Settings) -> None:
+    async with AsyncExitStack() as stack:
+        bot = await _open(settings, stack)
+        desk = Desk(bot)
+        stack.push_async_callback(desk.workers.stop, _LISTENERS_FINISH)
+        election = Election(bot, lead)
+        stack.push_async_callback(election.stop)
+
+        secret = settings.slack_signing_secret if settings.slack_app_token is None else None
+        app = bolt_app(desk, secret.get_secret_value() if secret else None)
+        socket = await _connect(app, settings, stack) if settings.slack_app_token else None
+        if settings.port is not None:
+            await stack.enter_async_context(serve(bot, app, socket, settings.bind, settings.port))
+        election.start()
+        log.info("connected", mode="socket" if socket else "http", answer_as=settings.answer_as, port=settings.port)
+        await asyncio.Future()
+
+
+async def _open(settings: Settings, stack: AsyncExitStack) -> Bot:
+    database = Database.at(settings.database_url)
+    stack.push_async_callback(database.close)
+    try:
+        await database.migrate()
+    except StoreError as error:
+        raise database_problem(error) from None
+
+    airflow = AirflowClient(settings.airflow_host, settings.credentials, ca_file=settings.airflow_ca_file)
+    stack.push_async_callback(airflow.aclose)
+    session = await stack.enter_async_context(aiohttp.ClientSession())
+    slack = SlackApi.connect(settings.slack_bot_token.get_secret_value(), settings.slack_api_url, session)
+    directory = await _from_slack("SLACK_BOT_TOKEN", lambda: Directory.of(slack))
+    await _check_airflow(airflow)
+    timing = Timing(hold=settings.hold_seconds, keep_requests=settings.keep_requests, keep_audit=settings.keep_audit)
+    urls = {"airflow_url": settings.airflow_host, "public_url": settings.airflow_public_url}
+    return Bot(Store(database), airflow, slack, directory, settings.routing, timing=timing, **urls)  # type: ignore[arg-type]
+
+
+async def _check_airflow(airflow: AirflowClient) -> None:
+    """Wrong settings stop the bot. An Airflow that is only down does not, since the two are often started together."""
+    try:
+        async with asyncio.timeout(_AIRFLOW_AT_START):
+            await airflow.waiting(limit=1)
+    except AirflowMisconfigured as error:
+        raise Problem(str(error)) from None
+    except (AirflowError, TimeoutError) as error:
+        log.warning("Airflow cannot be reached yet; the bot keeps trying", error=str(error))
+
+
+async def _from_slack(setting: str, call: Callable[[], Awaitable[T]]) -> T:
+    try:
+        return await stamina.retry(on=(SlackUnsure, SlackBusy), attempts=5)(_awaited)(call)
+    except SlackRefused as error:
+        raise Problem(f"{setting}: Slack says {error.code}; copy the token again from the app's settings") from None
+    except (SlackUnsure, SlackBusy) as error:
+        raise Problem(f"SLACK_API_URL: {error}; check the address, the network and any proxy") from None
+
+
+async def _awaited(call: Callable[[], Awaitable[T]]) -> T:
+    return await call()
+
+
+async def _connect(app: AsyncApp, settings: Settings, stack: AsyncExitStack) -> AsyncSocketModeHandler:
+    assert settings.slack_app_token
+    token = settings.slack_app_token.get_secret_value()
+    client = AsyncWebClient(token, base_url=settings.slack_api_url, retry_handlers=[])
+    # Asked for here, because the SDK would retry a wrong token for ever.
+    opened = await _from_slack("SLACK_APP_TOKEN", lambda: SlackApi(client).call("apps.connections.open"))
+    handler = AsyncSocketModeHandler(app, token, web_client=client, ping_interval=5)
+    stack.push_async_callback(handler.close_async)
+    handler.client.wss_uri = opened["url"]
+    await handler.connect_async()  # type: ignore[no-untyped-call]
+    return handler

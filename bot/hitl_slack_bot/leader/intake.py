@@ -1,0 +1,149 @@
+"""Takes up the requests that begin to wait, and follows those that cease to."""
+
+import asyncio
+
+import structlog
+
+from hitl_slack_bot.core.intake import Handoff, read_handoff, take_up
+from hitl_slack_bot.core.message import Message, Origin, Urgency
+from hitl_slack_bot.core.outcome import observe
+from hitl_slack_bot.core.question import Question
+from hitl_slack_bot.core.request import Request, Restriction
+from hitl_slack_bot.core.snapshot import Snapshot
+from hitl_slack_bot.leader.term import Term
+from hitl_slack_bot.leader.tracker import Tracker
+from hitl_slack_bot.service import notes
+from hitl_slack_bot.service.work import Lanes, about
+
+log = structlog.get_logger()
+
+_CALLS_FOR_BACKLOG = 4
+_FRESH_FOR = 120
+
+
+class Intake:
+    def __init__(self, term: Term, tracker: Tracker) -> None:
+        self._term = term
+        self._bot = term.bot
+        self._tracker = tracker
+        # As JSON, which for a backlog of thousands is a fraction of the memory.
+        self._pending: dict[str, tuple[str, float]] = {}
+        self._arrivals = Lanes(term.workers, "intake", self._arrive)
+        self._departures = Lanes(term.workers, "follow", self._depart)
+        self._backlog = asyncio.Semaphore(_CALLS_FOR_BACKLOG)
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._pending
+
+    def appeared(self, snapshot: Snapshot, newest: bool) -> None:
+        key, path = snapshot.attempt.key, snapshot.attempt.path
+        self._pending[key] = snapshot.model_dump_json(), self._bot.now()
+        # The newest go at once. The rest share a few calls, taking turns by DAG.
+        self._arrivals.put(key if newest else (path.dag_id, int(key[0], 16) % _CALLS_FOR_BACKLOG), key)
+
+    def vanished(self, key: str) -> None:
+        self._pending.pop(key, None)
+        self._departures.put(int(key[0], 16) % _CALLS_FOR_BACKLOG, key)
+
+    async def _depart(self, key: str, _: object) -> None:
+        async with self._term.request_lock(key):
+            if request := await self._bot.store.requests.get(key):
+                about(request.attempt.path)
+                await self._tracker.refresh(request)
+
+    async def _arrive(self, key: str, lane: object) -> None:
+        if lane == key:
+            await self._admit(key)
+        else:
+            async with self._backlog:
+                await self._admit(key)
+
+    async def _admit(self, key: str) -> None:
+        async with self._term.request_lock(key):
+            if (pending := self._pending.get(key)) is None:
+                return
+            snapshot = Snapshot.model_validate_json(pending[0])
+            about(snapshot.attempt.path)
+            if known := await self._bot.store.requests.get(key):
+                await self._tracker.refresh(known)
+            else:
+                await self._take_up(snapshot, seen_at=pending[1])
+            if self._pending.get(key) is pending:
+                del self._pending[key]
+
+    async def _take_up(self, snapshot: Snapshot, seen_at: float) -> None:
+        airflow, path = self._bot.airflow, snapshot.attempt.path
+        found, tags = await asyncio.gather(airflow.handoff(path), airflow.tags(path.dag_id))
+        handoff = read_handoff(found, snapshot)
+        route = self._bot.routing.route_for(path.dag_id, path.task_id, tags)
+        target = handoff.channel or (route and route.channel)
+        if not target:
+            if found:
+                log.warning(
+                    "the notifier gives no channel that the bot can read, and no route does", why=handoff.obstacle
+                )
+            return
+        if handoff.current is None:
+            # A clear removes the hand-off, restrictions and all. Its absence counts only if the attempt outlived it.
+            seen = await airflow.read(path)
+            if not (isinstance(seen, Snapshot) and seen.attempt.key == snapshot.attempt.key):
+                return
+        request = await self._build(snapshot, handoff, target, tags, seen_at)
+        await self._store_new(request, handoff)
+
+    async def _build(
+        self, snapshot: Snapshot, handoff: Handoff, target: str, tags: tuple[str, ...], seen_at: float
+    ) -> Request:
+        airflow = self._bot.airflow
+        starter = await airflow.starter(snapshot.attempt.path)
+        facts = {"target": target, "tags": tags, "starter": starter, "seen_at": seen_at}
+        request = take_up(snapshot, handoff, airflow_renews=airflow.server.renews_requests, **facts)  # type: ignore[arg-type]
+        return request.but(link_only=await self._bot.access.link_only_reason(request.terms))
+
+    async def _store_new(self, request: Request, handoff: Handoff) -> None:
+        access, key, target = self._bot.access, request.key, request.target
+        mentioned = await access.mentions(handoff.mention)
+        assigned = tuple(sorted(await access.assignees(request.terms) - set(mentioned)))
+        is_fresh = request.attempt.try_number > 1 or request.seen_at < request.attempt.created.timestamp() + _FRESH_FOR
+        urgency = Urgency.FRESH if is_fresh else Urgency.BACKLOG
+        async with self._term.change() as change:
+            await change.save(request)
+            if request.group:
+                await change.add(Message(id=request.group, kind="group", target=target), urgency, handoff.message)
+                urgency = Urgency.BACKLOG
+                if request.has_card:
+                    await change.add(Message(id=key, kind="card", target=target, parent=request.group), urgency)
+            else:
+                await change.add(Message(id=key, kind="card", target=target), urgency, handoff.message)
+            await change.redraw(request, urgency)
+            # In the thread, because a mention that an edit adds to a card notifies nobody.
+            if people := mentioned + assigned:
+                await change.reply(request, f"mention:{people}", notes.mention(people), urgency)
+        log.info("request taken up", link_only=bool(request.link_only))
+
+    async def recover(self, origin: Origin, target: str) -> None:
+        """Stores the request behind an open card that was found in a channel, so that the card can be closed."""
+        attempt, airflow = origin.attempt, self._bot.airflow
+        about(attempt.path)
+        async with self._term.request_lock(attempt.key):
+            if await self._bot.store.requests.get(attempt.key):
+                return
+            found = await airflow.handoff(attempt.path)
+            seen = await airflow.read(attempt.path)
+            if isinstance(seen, Snapshot) and seen.attempt.key == attempt.key:
+                snapshot, tags = seen, await airflow.tags(attempt.path.dag_id)
+                request = await self._build(snapshot, read_handoff(found, snapshot), target, tags, self._bot.now())
+            else:
+                request = _remnant(origin, target, self._bot.now())
+            async with self._tracker.recording(request, observe(request, seen, self._bot.now()), Urgency.CLOSING):
+                pass
+
+
+def _remnant(origin: Origin, target: str, now: float) -> Request:
+    """A request of which Airflow keeps nothing, and whose limits are therefore unknown."""
+    snapshot = Snapshot(
+        attempt=origin.attempt, state=None, waiting=False, question=Question(subject=origin.subject, options=("",))
+    )
+    hidden = Handoff(restrictions=(Restriction(link_only=True),))
+    return take_up(snapshot, hidden, target=target, tags=(), starter=None, airflow_renews=True, seen_at=now)

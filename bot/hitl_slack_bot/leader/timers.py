@@ -1,0 +1,84 @@
+"""What falls due by the clock: reminders, looks at answered tasks, and reports on answers to many."""
+
+from cachetools import LRUCache
+
+from hitl_slack_bot.core import reminders
+from hitl_slack_bot.core.message import Urgency
+from hitl_slack_bot.core.request import Request
+from hitl_slack_bot.leader.term import Term
+from hitl_slack_bot.leader.tracker import Tracker
+from hitl_slack_bot.service import notes
+from hitl_slack_bot.service.work import Lanes, about
+
+_LANES = 2
+_OVERDUE = 120
+_BETWEEN_OVERDUE = 60
+
+
+class Timers:
+    def __init__(self, term: Term, tracker: Tracker) -> None:
+        self._term = term
+        self._bot = term.bot
+        self._tracker = tracker
+        self._lanes = Lanes(term.workers, "timer", self._wake)
+        self._next_overdue: LRUCache[str, tuple[float, str]] = LRUCache(1_024)
+
+    def start(self) -> None:
+        self._term.workers.every(self._bot.timing.due, "timers", self._collect)
+
+    async def _collect(self) -> None:
+        store = self._bot.store
+        for key in await store.requests.due(self._bot.now()):
+            if key not in self._lanes:
+                self._lanes.put(int(key[0], 16) % _LANES, key)
+        for batch in await store.clicks.finished_batches():
+            report = notes.batch_report(batch, await store.audit.of_batch(batch.id))
+            # As a direct message: a report of failures must not be missed, and this can be minutes after the click.
+            async with self._term.change() as change:
+                await store.clicks.remove_batch(change.connection, batch)
+                await change.message(batch.user, batch.id, report, Urgency.DECISION)
+
+    async def _wake(self, key: str, _: object) -> float | None:
+        async with self._term.request_lock(key):
+            if (request := await self._bot.store.requests.get(key)) is None:
+                return None
+            about(request.attempt.path)
+            if request.outcome:
+                await self._tracker.refresh(request)
+                return None
+            return await self._remind(request)
+
+    async def _remind(self, request: Request) -> float | None:
+        bot, now = self._bot, self._bot.now()
+        card = bot.card(request)
+        route = card.rules.route
+        due = [(at, stage) for at, stage in reminders.schedule(request, route) if at <= now]
+        if not (due and route):
+            async with self._term.change() as change:
+                await change.save(request)
+            return None
+        if due[-1][0] < now - _OVERDUE and (wait := self._spread(request, now)):
+            return wait
+        if (await self._tracker.refresh(request)).outcome:
+            return None
+        # After downtime several can be due. One message stands for them all.
+        stages = [stage for _, stage in due]
+        past_deadline = request.deadline is not None and now >= request.deadline
+        waited_for = await bot.access.expected(request.terms) - {vote.user for vote in request.votes}
+        people = await bot.access.mentions(route.escalate_to) if "escalate" in stages else ()
+        if stages != ["escalate"]:
+            people += tuple(sorted(waited_for - set(people)))
+        async with self._term.change() as change:
+            await change.save(request.but(reminded=(*request.reminded, *stages)))
+            if not past_deadline:
+                await change.reply(request, stages[-1], notes.reminder(stages[-1], card, now, people))
+        return None
+
+    def _spread(self, request: Request, now: float) -> float:
+        """Overdue reminders reach a channel a minute apart. A mapped task's indexes share one."""
+        due, thread = self._next_overdue.get(request.target, (0, ""))
+        if thread != request.thread:
+            if due > now:
+                return due - now
+            self._next_overdue[request.target] = now + _BETWEEN_OVERDUE, request.thread
+        return 0

@@ -1,0 +1,1 @@
+"""Bolt listeners. Each reads the payload, calls one function and acknowledges."""

@@ -1,0 +1,108 @@
+"""Opening, searching and submitting forms, from stored data alone."""
+
+import asyncio
+from typing import Any
+
+from hitl_slack_bot.core.click import audit_record
+from hitl_slack_bot.core.message import Note
+from hitl_slack_bot.core.request import Request
+from hitl_slack_bot.listeners.desk import Desk, Payload
+from hitl_slack_bot.service import notes
+from hitl_slack_bot.service.work import OUTAGES, about
+from hitl_slack_bot.slack import form
+from hitl_slack_bot.slack.actions import FormState, Verb, detail_of, place_of
+from hitl_slack_bot.slack.note import note_view
+from hitl_slack_bot.store.database import StoreError
+
+
+class Forms:
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        self._bot = desk.bot
+
+    async def open(self, payload: Payload) -> None:
+        self._desk.soon("form", payload, self._open)
+
+    async def _open(self, payload: Payload) -> Note | None:
+        action = payload["actions"][0]
+        request = await self._bot.store.requests.get(action["value"])
+        if note := self._obstacle(request):
+            return note
+        assert request
+        about(request.attempt.path)
+        state = FormState(key=request.key, chosen=int(d) if (d := detail_of(action)) else None, place=place_of(payload))
+        # The form never waits for the check, which is made again when the answer is sent.
+        check = asyncio.create_task(self._refusal(request, state, payload["user"]["id"]))
+        try:
+            more = {"callback_id": Verb.FORM.value, "private_metadata": state.model_dump_json()}
+            view = await asyncio.to_thread(
+                form.form_view, request.question, chosen=state.chosen, withheld=request.withheld, **more
+            )
+            if check.done() and check.result():
+                return check.result()
+            view_id = await self._desk.open_view(payload, view)
+            if note := await check:
+                await self._bot.slack.call("views.update", view_id=view_id, view=note_view(note))
+            return None
+        finally:
+            check.cancel()
+
+    async def _refusal(self, request: Request, state: FormState, user: str) -> Note | None:
+        bot, question = self._bot, request.question
+        # With the choice still to make, the person may yet reject.
+        rejecting = question.is_approval and state.chosen != 0
+        try:
+            standing = await bot.access.standing(request.terms, user)
+            if (note := standing.refusal(rejecting=rejecting)) is None:
+                return None
+            async with bot.store.database.transaction() as connection:
+                record = audit_record(request, "refused", bot.now(), reason=note.text, **standing.audited())
+                await bot.store.audit.add(connection, record)
+        except OUTAGES:
+            return None
+        return notes.concerning(note, bot.card(request))
+
+    def _obstacle(self, request: Request | None) -> Note | None:
+        if request is None:
+            return notes.UNKNOWN
+        card = self._bot.card(request)
+        if request.outcome:
+            return notes.concerning(notes.too_late(card), card)
+        return notes.concerning(notes.LINK_ONLY, card) if card.link_only else None
+
+    async def submit(self, payload: Payload) -> dict[str, Any] | None:
+        view = payload["view"]
+        state = FormState.model_validate_json(view["private_metadata"])
+        try:
+            request = await self._bot.store.requests.get(state.key)
+        except StoreError:
+            return not_stored()
+        if request is None or self._bot.card(request).link_only:
+            return {"response_action": "update", "view": note_view(self._obstacle(request) or notes.UNKNOWN)}
+        read = await asyncio.to_thread(
+            form.read_form,
+            request.question,
+            chosen=state.chosen,
+            withheld=request.withheld,
+            state=view["state"]["values"],
+        )
+        if isinstance(read, form.FormErrors):
+            return {"response_action": "errors", "errors": read.by_block}
+        click = self._desk.new_click(payload, state.key, state.place, answer=read)
+        return None if await self._desk.store(click) else not_stored()
+
+    async def suggest(self, payload: Payload) -> dict[str, Any]:
+        state = FormState.model_validate_json(payload["view"]["private_metadata"])
+        request = await self._bot.store.requests.get(state.key)
+        if request is None or self._obstacle(request):
+            return {"options": []}
+        ids = {"block_id": payload["block_id"], "action_id": payload["action_id"]}
+        found = await asyncio.to_thread(
+            form.suggest, request.question, query=payload["value"], withheld=request.withheld, **ids
+        )
+        return {"options": found}
+
+
+def not_stored() -> dict[str, Any]:
+    """On top of the form, so that closing it brings back what was typed."""
+    return {"response_action": "push", "view": note_view(notes.NOT_STORED)}

@@ -1,0 +1,64 @@
+"""Home, `/approvals`, a mapped task's list, and `Show all`."""
+
+import asyncio
+
+from hitl_slack_bot.core.click import Place
+from hitl_slack_bot.core.message import Note
+from hitl_slack_bot.listeners.desk import Desk, Payload
+from hitl_slack_bot.service import inbox, notes
+from hitl_slack_bot.service.work import about
+from hitl_slack_bot.slack import listing
+from hitl_slack_bot.slack.actions import detail_of, place_of
+from hitl_slack_bot.slack.blocks import Block
+from hitl_slack_bot.slack.card import whole_view
+
+# A trigger lasts 3 s. What takes longer than this is put into a modal that is already open.
+_PATIENCE = 0.5
+
+
+class Reading:
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        self._bot = desk.bot
+
+    async def open_home(self, payload: Payload) -> None:
+        event = payload["event"]
+        if event.get("tab") == "home":
+            self._desk.workers.start("home", lambda: inbox.show(self._bot, event["user"], Place(surface="home")))
+
+    async def open_inbox(self, payload: Payload) -> None:
+        self._desk.workers.start("list", lambda: self._open_list(payload, payload["user_id"], Place(surface="list")))
+
+    async def open_group(self, payload: Payload) -> None:
+        place = place_of(payload).model_copy(update={"surface": "list", "group": payload["actions"][0]["value"]})
+        self._desk.soon("list", payload, lambda _: self._open_list(payload, payload["user"]["id"], place))
+
+    async def turn_page(self, payload: Payload) -> None:
+        place = place_of(payload).model_copy(update={"page": int(detail_of(payload["actions"][0]))})
+        self._desk.workers.start("list", lambda: inbox.show(self._bot, payload["user"]["id"], place))
+
+    async def show_all(self, payload: Payload) -> None:
+        self._desk.soon("show all", payload, self._show_all)
+
+    async def _open_list(self, payload: Payload, user: str, place: Place) -> None:
+        await self._open(payload, asyncio.ensure_future(inbox.view(self._bot, user, place)), place)
+
+    async def _show_all(self, payload: Payload) -> Note | None:
+        if (request := await self._bot.store.requests.get(payload["actions"][0]["value"])) is None:
+            return notes.UNKNOWN
+        about(request.attempt.path)
+        await self._open(
+            payload, asyncio.ensure_future(asyncio.to_thread(whole_view, self._bot.card(request))), Place()
+        )
+        return None
+
+    async def _open(self, payload: Payload, view: asyncio.Future[Block], place: Place) -> None:
+        try:
+            await asyncio.wait([view], timeout=_PATIENCE)
+            if view.done():
+                await self._desk.open_view(payload, view.result())
+                return
+            view_id = await self._desk.open_view(payload, listing.placeholder("Loading…", place))
+            await self._bot.slack.call("views.update", view_id=view_id, view=await view)
+        finally:
+            view.cancel()

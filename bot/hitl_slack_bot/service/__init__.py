@@ -1,0 +1,1 @@
+"""What the listeners and the leader both need."""

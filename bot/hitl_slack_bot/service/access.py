@@ -1,0 +1,105 @@
+"""Looks up what the policy needs to know, and asks it."""
+
+import asyncio
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from hitl_slack.names import is_email, is_group
+from hitl_slack_bot.airflow import AirflowClient
+from hitl_slack_bot.core import policy
+from hitl_slack_bot.core.message import Note
+from hitl_slack_bot.core.policy import Account, Person, Roster, Rules
+from hitl_slack_bot.core.request import Terms
+from hitl_slack_bot.core.routes import Routing
+from hitl_slack_bot.memo import Memo
+from hitl_slack_bot.slack.directory import Directory
+
+_Check = tuple[tuple[str, str], str, tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One person before one request."""
+
+    terms: Terms
+    rules: Rules
+    roster: Roster
+    person: Person
+    account: Account | None
+
+    def refusal(self, *, rejecting: bool = False) -> Note | None:
+        return policy.refusal(self.terms, self.rules, self.roster, self.person, self.account, rejecting=rejecting)
+
+    def audited(self) -> dict[str, Any]:
+        username = self.account and self.account.username
+        return {"slack_user": self.person.id, "email": self.person.email, "airflow_user": username}
+
+
+class Access:
+    def __init__(self, directory: Directory, airflow: AirflowClient, routing: Routing) -> None:
+        self._directory = directory
+        self._airflow = airflow
+        self._routing = routing
+        self._recent_account = Memo(self._account, 20)
+
+    async def standing(self, terms: Terms, user: str, *, fresh: bool = False) -> Standing:
+        """With `fresh`, Airflow is asked again even if it was a moment ago."""
+        rules = policy.rules_for(terms, self._routing)
+
+        async def who() -> tuple[Person, Account | None]:
+            person = await self._directory.person(user)
+            identity = policy.airflow_identity(person, self._routing)
+            if not rules.as_person or identity is None:
+                return person, None
+            ask = self._account if fresh else self._recent_account
+            return person, await ask((identity, terms.dag_id, tuple(each.id for each in terms.assignees)))
+
+        roster, (person, account) = await asyncio.gather(self.roster(terms, rules), who())
+        return Standing(terms, rules, roster, person, account)
+
+    async def link_only_reason(self, terms: Terms) -> str | None:
+        rules = policy.rules_for(terms, self._routing)
+        return policy.link_only_reason(terms, rules, await self.roster(terms, rules))
+
+    async def roster(self, terms: Terms, rules: Rules) -> Roster:
+        names = {name for names in rules.approver_lists for name in names if is_email(name) or is_group(name)}
+        members = await asyncio.gather(*map(self._directory.users, names))
+        guards_starter = terms.starter is not None and not rules.self_approval
+        return Roster(
+            members=dict(zip(names, members, strict=True)),
+            starter_ids=await self.starter(terms) if guards_starter else frozenset(),
+            bot_account=None if rules.as_person else await self._airflow.account_id(),
+        )
+
+    async def starter(self, terms: Terms) -> frozenset[str]:
+        return await self._in_slack(terms, "username", terms.starter, terms.starter) if terms.starter else frozenset()
+
+    async def assignees(self, terms: Terms) -> frozenset[str]:
+        found = await asyncio.gather(*(self._in_slack(terms, "id", user.id, user.id) for user in terms.assignees))
+        return frozenset().union(*found)
+
+    async def expected(self, terms: Terms) -> frozenset[str]:
+        """The Slack users who are known by name to be able to answer."""
+        rules = policy.rules_for(terms, self._routing)
+        roster = await self.roster(terms, rules)
+        named = policy.named_approvers(rules, roster)
+        if terms.assignees and (assigned := await self.assignees(terms)):
+            named = assigned if named is None else named & assigned
+        return (named or frozenset()) - roster.starter_ids
+
+    async def mentions(self, names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(filter(None, await asyncio.gather(*map(self._directory.mention, names)))))
+
+    async def _in_slack(self, terms: Terms, kind: str, value: str, username: str) -> frozenset[str]:
+        """The Slack accounts of an Airflow user. Only the plugin can tell the bot their e-mail."""
+        email = None
+        if self._routing.answer_as == "person":
+            account = await self._recent_account(((kind, value), terms.dag_id, ()))
+            username, email = account.username or username, account.email
+        names = policy.slack_names(username, self._routing) + ([email.lower()] if email else [])
+        return frozenset().union(*await asyncio.gather(*map(self._directory.users, names)))
+
+    async def _account(self, check: _Check) -> Account:
+        said = await self._airflow.may_answer(*check)
+        return Account(None if said.allowed else said.reason or "refused", said.user_id, said.username, said.email)

@@ -1,0 +1,60 @@
+"""What one person may answer."""
+
+import asyncio
+
+import structlog
+
+from hitl_slack_bot.core.click import Place
+from hitl_slack_bot.core.request import Terms
+from hitl_slack_bot.service.bot import Bot
+from hitl_slack_bot.service.work import OUTAGES
+from hitl_slack_bot.slack import listing
+from hitl_slack_bot.slack.blocks import Block
+
+log = structlog.get_logger()
+
+_RECENT_DECISIONS = 10
+_JUDGED_AT_ONCE = 16
+
+
+async def answerable(bot: Bot, user: str, group: str | None = None) -> list[str]:
+    """The keys of the requests that this person can see and may answer, most urgent first."""
+    candidates, person = await asyncio.gather(bot.store.requests.candidates(user, group), bot.directory.person(user))
+    channels = await bot.channels.visible_to(person, {each.channel_id or each.target for each in candidates})
+    candidates = [each for each in candidates if (each.channel_id or each.target) in channels]
+    distinct = list({each.terms for each in candidates})
+    allowed = set()
+    for start in range(0, len(distinct), _JUDGED_AT_ONCE):
+        some = distinct[start : start + _JUDGED_AT_ONCE]
+        standings = await asyncio.gather(*(bot.access.standing(Terms.model_validate_json(t), user) for t in some))
+        allowed |= {terms for terms, standing in zip(some, standings, strict=True) if standing.refusal() is None}
+    return [each.key for each in candidates if each.terms in allowed]
+
+
+async def show(bot: Bot, user: str, place: Place) -> None:
+    """Draws the list on Home, or into the modal that `place` names."""
+    drawn = await view(bot, user, place)
+    if place.surface == "home":
+        await bot.slack.call("views.publish", user_id=user, view=drawn)
+    else:
+        await bot.slack.call("views.update", view_id=place.view_id, view=drawn)
+
+
+async def view(bot: Bot, user: str, place: Place) -> Block:
+    try:
+        return await _page(bot, user, place)
+    except OUTAGES as error:
+        log.warning("a list could not be loaded", error=str(error))
+        return listing.placeholder("The list cannot be loaded just now. Try again in a minute.", place)
+
+
+async def _page(bot: Bot, user: str, place: Place) -> Block:
+    keys = await answerable(bot, user, place.group)
+    if place.group:
+        # Most indexes have no card, so this list is the only place where a vote on one can be withdrawn.
+        keys = list(dict.fromkeys(keys + await bot.store.requests.voted_on(user, place.group)))
+    page = min(place.page, max(len(keys) - 1, 0) // listing.PAGE)
+    requests = await bot.store.requests.get_all(keys[page * listing.PAGE :][: listing.PAGE])
+    decisions = [] if place.group else await bot.store.audit.decisions_of(user, _RECENT_DECISIONS)
+    cards = [bot.card(request) for request in requests]
+    return listing.listing(cards, len(keys), place.model_copy(update={"page": page}), decisions)

@@ -1,0 +1,102 @@
+"""The messages that the bot owes Slack, and where each one landed."""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from sqlalchemy import bindparam, exists, func, or_, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from hitl_slack_bot.core.message import Delivery, Message, Spot, Urgency
+from hitl_slack_bot.store.database import Database
+from hitl_slack_bot.store.tables import messages
+
+_THIS = messages.c.id == bindparam("message")
+_GET = select(messages).where(_THIS)
+_BEHIND = {"revision": messages.c.revision + 1, "stale": True}
+_TOUCH = update(messages).where(_THIS).values(**_BEHIND, urgency=bindparam("how_urgent"))
+_SETTLE = (
+    update(messages).where(_THIS).values(digest=bindparam("shows"), stale=messages.c.revision != bindparam("drawn"))
+)
+_STALE = select(messages.c.id, messages.c.target, messages.c.urgency).where(messages.c.stale).order_by("created_at")
+
+
+class Owed(NamedTuple):
+    id: str
+    target: str
+    urgency: int
+
+
+class Messages:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+        self._add = database.insert(messages).on_conflict_do_nothing()
+
+    async def add(self, connection: AsyncConnection, message: Message, urgency: Urgency, now: float) -> None:
+        """Does nothing for an id that is known, which is how a note is sent only once."""
+        await connection.execute(self._add, _row(message, urgency, now))
+
+    async def touch(self, connection: AsyncConnection, message_id: str, urgency: Urgency) -> None:
+        await connection.execute(_TOUCH, {"message": message_id, "how_urgent": urgency})
+
+    async def change(self, connection: AsyncConnection, message_id: str, **columns: Any) -> None:
+        await connection.execute(update(messages).where(messages.c.id == message_id).values(columns))
+
+    async def settle(self, connection: AsyncConnection, delivery: Delivery, digest: str | None) -> None:
+        """Slack shows this revision. The message stays owed if a newer one came meanwhile."""
+        await connection.execute(_SETTLE, {"message": delivery.message.id, "shows": digest, "drawn": delivery.revision})
+
+    async def get(self, message_id: str) -> Delivery | None:
+        rows = await self._db.rows(_GET, {"message": message_id})
+        if not rows:
+            return None
+        row = rows[0]
+        return Delivery(
+            message=Message.model_validate_json(row.data),
+            revision=row.revision,
+            owed=row.stale,
+            spot=Spot(channel_id=row.channel_id, ts=row.ts) if row.ts else None,
+            offer=Spot.model_validate_json(row.offer) if row.offer else None,
+            digest=row.digest,
+            posting_since=row.posting_since,
+        )
+
+    async def owed(self) -> list[Owed]:
+        return [Owed(*row) for row in await self._db.rows(_STALE)]
+
+    async def count_owed(self) -> int:
+        return int((await self._db.rows(select(func.count()).where(messages.c.stale)))[0][0])
+
+    async def is_owned(self, spot: Spot) -> bool:
+        return bool(await self._db.rows(select(messages.c.id).filter_by(**spot.model_dump())))
+
+    # What follows records facts about Slack. They stay true when the lease moves, so they need no fence.
+
+    async def bind(self, message_id: str, spot: Spot) -> bool:
+        """False when the message stands elsewhere already, or another one owns this spot."""
+        other = messages.alias()
+        owned = exists().where(other.c.channel_id == spot.channel_id, other.c.ts == spot.ts, other.c.id != message_id)
+        free = or_(messages.c.ts.is_(None), (messages.c.ts == spot.ts) & (messages.c.channel_id == spot.channel_id))
+        bound = update(messages).where(messages.c.id == message_id, free, ~owned)
+        return bool(await self._db.write(bound.values(**spot.model_dump(), posting_since=None, digest=None)))
+
+    async def found(self, message: Message, spot: Spot, now: float, *, owed: bool) -> None:
+        await self._db.write(self._add, _row(message, Urgency.CLOSING, now) | {"stale": owed} | spot.model_dump())
+        await self.bind(message.id, spot)
+
+    async def doubt(self, message_ids: Collection[str] | None = None) -> None:
+        """Forget what Slack shows for these messages, or for all that are owed, so that they are drawn again."""
+        which = messages.c.stale if message_ids is None else messages.c.id.in_(message_ids)
+        await self._db.write(update(messages).where(which).values(**_BEHIND, digest=None))
+
+
+def _row(message: Message, urgency: Urgency, now: float) -> dict[str, Any]:
+    return {
+        "id": message.id,
+        "thread": message.parent or message.id,
+        "target": message.target,
+        "created_at": now,
+        "revision": 0,
+        "stale": True,
+        "urgency": urgency,
+        "data": message.model_dump_json(),
+    }

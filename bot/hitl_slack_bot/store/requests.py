@@ -1,0 +1,129 @@
+"""Reading and writing requests."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Select, bindparam, case, exists, func, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from hitl_slack_bot.core import form
+from hitl_slack_bot.core.message import Tally
+from hitl_slack_bot.core.question import fingerprint
+from hitl_slack_bot.core.request import Request
+from hitl_slack_bot.store.database import Database
+from hitl_slack_bot.store.tables import clicks, messages, requests
+
+_OPEN = requests.c.status.in_(["waiting", "link_only"])
+_GET = select(requests.c.data).where(requests.c.key == bindparam("key"))
+_DUE = select(requests.c.key).where(requests.c.wake_at <= bindparam("now")).order_by(requests.c.wake_at)
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """Enough of a waiting request to tell whether it belongs in someone's inbox."""
+
+    key: str
+    terms: str
+    target: str
+    channel_id: str | None
+
+
+class Requests:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+        insert = database.insert(requests)
+        self._save = insert.on_conflict_do_update(index_elements=["key"], set_=dict(insert.excluded))
+
+    async def save(self, connection: AsyncConnection, request: Request, wake_at: float | None) -> None:
+        question = request.question
+        one_click = request.status == "waiting" and not question.multiple and not form.has_fields(question)
+        row = {
+            "key": request.key,
+            "thread": request.thread,
+            "map_index": request.attempt.path.map_index,
+            "status": request.status,
+            "created_at": request.attempt.created_at,
+            "seen_at": request.seen_at,
+            "deadline": request.deadline,
+            "wake_at": wake_at,
+            "ended_at": request.outcome and request.outcome.at,
+            "shape": fingerprint(question.options, request.withheld) if one_click else None,
+            "voters": "".join(f"<{vote.user}>" for vote in request.votes),
+            "terms": request.terms.model_dump_json(),
+            "data": request.model_dump_json(),
+        }
+        await connection.execute(self._save, row)
+
+    async def get(self, key: str) -> Request | None:
+        rows = await self._db.rows(_GET, {"key": key})
+        return Request.model_validate_json(rows[0].data) if rows else None
+
+    async def get_all(self, keys: Sequence[str]) -> list[Request]:
+        rows = await self._db.rows(select(requests.c.key, requests.c.data).where(requests.c.key.in_(keys)))
+        found = {row.key: row.data for row in rows}
+        return [Request.model_validate_json(found[key]) for key in keys if key in found]
+
+    async def wake_at(self, key: str) -> float | None:
+        rows = await self._db.rows(select(requests.c.wake_at).where(requests.c.key == key))
+        return rows[0].wake_at if rows else None
+
+    async def open(self) -> dict[str, datetime]:
+        """Each open request's key, with the time at which Airflow created it."""
+        rows = await self._db.rows(select(requests.c.key, requests.c.created_at).where(_OPEN))
+        return {key: datetime.fromisoformat(created_at) for key, created_at in rows}
+
+    async def open_after(self, key: str, limit: int) -> list[str]:
+        return await self._keys(select(requests.c.key).where(_OPEN, requests.c.key > key).order_by("key").limit(limit))
+
+    async def due(self, now: float) -> list[str]:
+        return [row.key for row in await self._db.rows(_DUE, {"now": now})]
+
+    async def backlog(self) -> tuple[int, float | None]:
+        """How many are open, and since when the oldest is."""
+        count, oldest = (await self._db.rows(select(func.count(), func.min(requests.c.seen_at)).where(_OPEN)))[0]
+        return count, oldest
+
+    async def candidates(self, user: str, group: str | None) -> list[Candidate]:
+        """Answerable requests on which this person has not acted yet, most urgent first."""
+        acted = exists().where(clicks.c.key == requests.c.key, clicks.c.slack_user == user)
+        query = (
+            select(requests.c.key, requests.c.terms, messages.c.target, messages.c.channel_id)
+            .join_from(requests, messages, messages.c.id == requests.c.thread)
+            .where(requests.c.status == "waiting", ~acted, ~requests.c.voters.contains(f"<{user}>"))
+        )
+        if group:
+            query = query.where(requests.c.thread == group).order_by(requests.c.map_index)
+        else:
+            query = query.order_by(requests.c.deadline.nulls_last(), requests.c.created_at, requests.c.key)
+        return [Candidate(*row) for row in await self._db.rows(query)]
+
+    async def voted_on(self, user: str, group: str) -> list[str]:
+        voted = requests.c.voters.contains(f"<{user}>")
+        return await self._keys(select(requests.c.key).where(requests.c.thread == group, voted).order_by("map_index"))
+
+    async def tally(self, thread: str) -> Tally:
+        columns = (requests.c.status, requests.c.shape)
+        rows = await self._db.rows(select(*columns, func.count()).where(requests.c.thread == thread).group_by(*columns))
+        counts: dict[str, int] = {}
+        for status, _, number in rows:
+            counts[status] = counts.get(status, 0) + number
+        shapes = {shape for status, shape, _ in rows if status == "waiting"}
+        return Tally(counts, shapes.pop() if len(shapes) == 1 else None)
+
+    async def alike(self, thread: str, shape: str) -> list[str]:
+        return await self._keys(select(requests.c.key).filter_by(thread=thread, shape=shape).order_by("map_index"))
+
+    async def any_open(self, thread: str, besides: str = "") -> bool:
+        query = select(requests.c.key).where(requests.c.thread == thread, requests.c.key != besides, _OPEN)
+        return bool(await self._keys(query.limit(1)))
+
+    async def sample_of(self, thread: str) -> Request | None:
+        """The first that can be answered, or else the first that is open, or else the first."""
+        rank = case({"waiting": 0, "link_only": 1}, value=requests.c.status, else_=2)
+        query = select(requests.c.data).where(requests.c.thread == thread).order_by(rank, requests.c.map_index)
+        rows = await self._db.rows(query.limit(1))
+        return Request.model_validate_json(rows[0].data) if rows else None
+
+    async def _keys(self, query: Select[str]) -> list[str]:
+        return [row.key for row in await self._db.rows(query)]

@@ -1,0 +1,47 @@
+"""The store's parts under one name, and what spans them."""
+
+from sqlalchemy import delete, exists, func, select
+
+from hitl_slack_bot.store.audit import Audit
+from hitl_slack_bot.store.clicks import Clicks
+from hitl_slack_bot.store.database import Database
+from hitl_slack_bot.store.lease import Lease
+from hitl_slack_bot.store.messages import Messages
+from hitl_slack_bot.store.requests import Requests
+from hitl_slack_bot.store.tables import audit, batches, facts, messages, requests
+
+_PRUNED_AT_ONCE = 200
+
+
+class Store:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.requests = Requests(database)
+        self.messages = Messages(database)
+        self.clicks = Clicks(database)
+        self.audit = Audit(database)
+        self.lease = Lease(database)
+
+    async def facts(self) -> dict[str, str]:
+        return {row.name: row.value for row in await self.database.rows(select(facts))}
+
+    async def remember(self, name: str, value: str) -> None:
+        insert = self.database.insert(facts).values(name=name, value=value)
+        await self.database.write(insert.on_conflict_do_update(index_elements=["name"], set_={"value": value}))
+
+    async def prune(self, requests_before: float, audit_before: float | None) -> None:
+        """A mapped task goes whole or not at all, so that its parent's counts stay true."""
+        ended = (
+            select(requests.c.thread)
+            .group_by(requests.c.thread)
+            .having(func.count() == func.count(requests.c.ended_at), func.max(requests.c.ended_at) < requests_before)
+        )
+        while threads := [row.thread for row in await self.database.rows(ended.limit(_PRUNED_AT_ONCE))]:
+            async with self.database.transaction() as connection:
+                await connection.execute(delete(messages).where(messages.c.thread.in_(threads)))
+                await connection.execute(delete(requests).where(requests.c.thread.in_(threads)))
+        orphaned = ~exists().where(requests.c.thread == messages.c.thread)
+        await self.database.write(delete(messages).where(messages.c.created_at < requests_before, orphaned))
+        await self.database.write(delete(batches).where(batches.c.created_at < requests_before, ~batches.c.confirmed))
+        if audit_before is not None:
+            await self.database.write(delete(audit).where(audit.c.at < audit_before))

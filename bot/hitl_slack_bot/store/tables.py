@@ -1,0 +1,95 @@
+"""The schema. A record is one JSON document; its other columns are copies that queries need."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, MetaData, Table, Text, UniqueConstraint
+
+metadata = MetaData()
+
+_Serial = BigInteger().with_variant(Integer(), "sqlite")
+
+requests = Table(
+    "requests",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("thread", Text, nullable=False, index=True),
+    Column("map_index", Integer, nullable=False),
+    Column("status", Text, nullable=False, index=True),
+    Column("created_at", Text, nullable=False),
+    Column("seen_at", Double, nullable=False),
+    Column("deadline", Double),
+    Column("wake_at", Double, index=True),
+    Column("ended_at", Double, index=True),
+    Column("shape", Text),
+    Column("voters", Text, nullable=False),
+    Column("terms", Text, nullable=False),
+    Column("data", Text, nullable=False),
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("thread", Text, nullable=False, index=True),
+    Column("target", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("revision", Integer, nullable=False),
+    Column("stale", Boolean, nullable=False, index=True),
+    Column("urgency", Integer, nullable=False),
+    Column("channel_id", Text),
+    Column("ts", Text),
+    Column("offer", Text),
+    Column("digest", Text),
+    Column("posting_since", Double),
+    Column("data", Text, nullable=False),
+    UniqueConstraint("channel_id", "ts", name="one_owner_per_message"),
+)
+
+clicks = Table(
+    "clicks",
+    metadata,
+    Column("seq", _Serial, primary_key=True),
+    Column("id", Text, nullable=False),
+    Column("key", Text, nullable=False, index=True),
+    Column("slack_user", Text, nullable=False),
+    Column("batch", Text),
+    Column("data", Text, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+batches = Table(
+    "batches",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("created_at", Double, nullable=False),
+    Column("confirmed", Boolean, nullable=False),
+    Column("data", Text, nullable=False),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("seq", _Serial, primary_key=True),
+    Column("at", Double, nullable=False, index=True),
+    Column("dag_id", Text),
+    Column("slack_user", Text),
+    Column("email", Text),
+    Column("airflow_user", Text),
+    Column("result", Text, nullable=False),
+    Column("batch", Text, index=True),
+    Column("data", Text, nullable=False),
+    Index("ix_audit_slack_user", "slack_user", "seq"),
+)
+
+lease = Table(
+    "lease",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("holder", Text),
+    Column("beat", BigInteger, nullable=False),
+)
+
+facts = Table(
+    "facts",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)
