@@ -1,6 +1,6 @@
 """The record of every answer, vote and refusal."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 
 from sqlalchemy import Select, func, insert, or_, select
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -31,7 +31,7 @@ class Audit:
 
     async def search(
         self, *, dag_id: str | None, person: str | None, since: float | None, before: float | None
-    ) -> AsyncIterator[AuditRecord]:
+    ) -> AsyncGenerator[AuditRecord]:
         """Oldest first, a page at a time."""
         query = select(audit.c.seq, audit.c.data).order_by(audit.c.seq).limit(_PAGE)
         if dag_id is not None:

@@ -28,7 +28,8 @@ class Clicks:
         self._db = database
 
     async def add(self, new: list[Click]) -> None:
-        await self._db.write(_ADD, [_row(click) for click in new])
+        if new:
+            await self._db.write(_ADD, [_row(click) for click in new])
 
     async def pending(self) -> list[Pending]:
         """Oldest first."""

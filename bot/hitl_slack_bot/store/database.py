@@ -1,13 +1,16 @@
 """Connecting to SQLite or PostgreSQL. All that differs between the two is here."""
 
+import os
+import sqlite3
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import stamina
 from sqlalchemy import Connection, Executable, Table, event, inspect, make_url, text
-from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
 SCHEMA = "0001"
@@ -16,6 +19,11 @@ SCHEMA = "0001"
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _MIGRATION_LOCK = 0x4849544C
 _TIMEOUT = 10
+_POSTGRES_RIGHTS = text("""
+    SELECT current_setting('transaction_read_only') = 'on', coalesce(
+        has_table_privilege(to_regclass('hitl_slack_lease'), 'UPDATE'), has_schema_privilege(current_schema, 'CREATE')
+    )
+""")
 
 
 class StoreError(Exception):
@@ -27,6 +35,7 @@ class Database:
         self.engine = engine
         # A lone statement needs no BEGIN and COMMIT, which on PostgreSQL are two more round trips.
         self._is_sqlite = engine.dialect.name == "sqlite"
+        self.file = Path(engine.url.database or "").absolute() if self._is_sqlite else None
         self._single = engine if self._is_sqlite else engine.execution_options(isolation_level="AUTOCOMMIT")
         self._dialect = import_module(f"sqlalchemy.dialects.{engine.dialect.name}")
         self._errors: tuple[type[Exception], ...] = (SQLAlchemyError, OSError)
@@ -34,14 +43,21 @@ class Database:
             # Its errors from connecting pass through SQLAlchemy unwrapped.
             import asyncpg
 
-            self._errors += (asyncpg.PostgresError, asyncpg.InterfaceError)
+            self._errors += (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
 
     @classmethod
     def at(cls, url: str, **engine_options: Any) -> "Database":
-        parsed = make_url(url)
+        try:
+            parsed = make_url(url)
+        except (ArgumentError, ValueError):
+            # Its own message can quote the password.
+            raise StoreError("the URL is malformed; check the port, and percent-encode any password") from None
         # Statements carry form values, which must stay out of errors and so out of logs.
         options = {"hide_parameters": True, "max_overflow": 0, "pool_timeout": _TIMEOUT, **engine_options}
         if parsed.get_backend_name() == "sqlite":
+            if parsed.database in (None, "", ":memory:"):
+                raise StoreError("a database in memory would lose clicks at a restart; name a file")
+            parsed = parsed.set(database=os.path.expanduser(parsed.database or ""))
             # One connection: SQLite has one writer, and waiting in the pool is fairer than its own sleeping.
             engine = create_async_engine(parsed.set(drivername="sqlite+aiosqlite"), pool_size=1, **options)
             event.listen(engine.sync_engine, "connect", _make_durable)
@@ -85,10 +101,30 @@ class Database:
             raise StoreError(str(cause).partition("\n")[0] or type(cause).__name__) from error
 
     async def schema(self) -> str | None:
+        """None when the bot has not used this database yet. Creates and changes nothing."""
+        if self.file and not os.path.exists(self.file):  # noqa: ASYNC240 - once, at the start
+            return None
         async with self._begin(self.engine) as connection:
             return await connection.run_sync(_schema)
 
+    async def check_writable(self) -> None:
+        """Without writing."""
+        if self.file:
+            _check_file(self.file)
+            return
+        [(read_only, permitted)] = await self.rows(_POSTGRES_RIGHTS)
+        if read_only:
+            raise StoreError("it is read-only; give the address of the primary server")
+        if not permitted:
+            raise StoreError("this role may not create or change the bot's tables; make it the database's owner")
+
     async def migrate(self) -> None:
+        if self.file:
+            _check_file(self.file)
+            # SQLite does not wait its turn for this switch, which then lasts for the life of the file.
+            async for attempt in stamina.retry_context(on=_is_locked, attempts=None, timeout=_TIMEOUT, wait_max=0.5):
+                with attempt:
+                    await self.rows(text("PRAGMA journal_mode=WAL"))
         if await self.schema() == SCHEMA:
             return
         async with self._begin(self.engine) as connection:
@@ -103,23 +139,39 @@ class Database:
 
 def _make_durable(connection: Any, _: object) -> None:
     cursor = connection.cursor()
-    cursor.execute("PRAGMA journal_mode=WAL")
     cursor.execute("PRAGMA synchronous=FULL")
     cursor.close()
+
+
+def _check_file(file: Path) -> None:
+    if not os.path.isdir(file.parent):
+        raise StoreError(f"there is no folder {file.parent}; create it, or mount a volume there")
+    if os.path.isdir(file):
+        raise StoreError(f"{file} is a folder; name a file in it")
+    for path in (file.parent, file):
+        if os.path.exists(path) and not os.access(path, os.W_OK):
+            raise StoreError(f"{path} cannot be written by this user; change its owner, or mount a volume there")
+
+
+def _is_locked(error: Exception) -> bool:
+    return getattr(getattr(error.__cause__, "orig", None), "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
 
 
 def _schema(connection: Connection) -> str | None:
     if not inspect(connection).has_table("hitl_slack_version"):
         return None
-    return connection.scalar(text("SELECT version_num FROM hitl_slack_version"))  # type: ignore[no-any-return]
+    found: str | None = connection.scalar(text("SELECT version_num FROM hitl_slack_version"))
+    if found and found > SCHEMA:
+        raise StoreError(f"a newer release wrote it (schema {found}); run that release or a later one")
+    return found
 
 
 def _upgrade(connection: Connection) -> None:
     from alembic import command
     from alembic.config import Config
 
-    if (found := _schema(connection)) and found > SCHEMA:
-        raise StoreError(f"a newer release wrote it (schema {found}); run that release or a later one")
+    if _schema(connection) == SCHEMA:
+        return
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
     command.upgrade(config, "head")

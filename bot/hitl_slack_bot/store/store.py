@@ -30,17 +30,23 @@ class Store:
         await self.database.write(insert.on_conflict_do_update(index_elements=["name"], set_={"value": value}))
 
     async def prune(self, requests_before: float, audit_before: float | None) -> None:
-        """A mapped task goes whole or not at all, so that its parent's counts stay true."""
+        """A mapped task goes whole or not at all, so that its parent's counts stay true.
+
+        A request stays while Slack is owed a change to it: after a long outage it can be old as soon as it ends.
+        """
         ended = (
             select(requests.c.thread)
+            .where(requests.c.thread.not_in(select(messages.c.thread).where(messages.c.stale)))
             .group_by(requests.c.thread)
             .having(func.count() == func.count(requests.c.ended_at), func.max(requests.c.ended_at) < requests_before)
         )
+        orphaned = ~exists().where(requests.c.thread == messages.c.thread)
         while threads := [row.thread for row in await self.database.rows(ended.limit(_PRUNED_AT_ONCE))]:
             async with self.database.transaction() as connection:
-                await connection.execute(delete(messages).where(messages.c.thread.in_(threads)))
-                await connection.execute(delete(requests).where(requests.c.thread.in_(threads)))
-        orphaned = ~exists().where(requests.c.thread == messages.c.thread)
+                # Asked again, since another index may have joined a thread meanwhile.
+                still_ended = requests.c.thread.in_(ended.where(requests.c.thread.in_(threads)).correlate(None))
+                await connection.execute(delete(requests).where(still_ended))
+                await connection.execute(delete(messages).where(messages.c.thread.in_(threads), orphaned))
         await self.database.write(delete(messages).where(messages.c.created_at < requests_before, orphaned))
         await self.database.write(delete(batches).where(batches.c.created_at < requests_before, ~batches.c.confirmed))
         if audit_before is not None:

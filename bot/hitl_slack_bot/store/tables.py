@@ -1,4 +1,7 @@
-"""The schema. A record is one JSON document; its other columns are copies that queries need."""
+"""The schema. A record is one JSON document; its other columns are copies that queries need.
+
+Every name has the prefix, so that the bot can share a database with other tables.
+"""
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, MetaData, Table, Text, UniqueConstraint
 
@@ -7,7 +10,7 @@ metadata = MetaData()
 _Serial = BigInteger().with_variant(Integer(), "sqlite")
 
 requests = Table(
-    "requests",
+    "hitl_slack_requests",
     metadata,
     Column("key", Text, primary_key=True),
     Column("thread", Text, nullable=False, index=True),
@@ -25,7 +28,7 @@ requests = Table(
 )
 
 messages = Table(
-    "messages",
+    "hitl_slack_messages",
     metadata,
     Column("id", Text, primary_key=True),
     Column("thread", Text, nullable=False, index=True),
@@ -40,11 +43,11 @@ messages = Table(
     Column("digest", Text),
     Column("posting_since", Double),
     Column("data", Text, nullable=False),
-    UniqueConstraint("channel_id", "ts", name="one_owner_per_message"),
+    UniqueConstraint("channel_id", "ts", name="hitl_slack_one_owner_per_message"),
 )
 
 clicks = Table(
-    "clicks",
+    "hitl_slack_clicks",
     metadata,
     Column("seq", _Serial, primary_key=True),
     Column("id", Text, nullable=False),
@@ -56,7 +59,7 @@ clicks = Table(
 )
 
 batches = Table(
-    "batches",
+    "hitl_slack_batches",
     metadata,
     Column("id", Text, primary_key=True),
     Column("created_at", Double, nullable=False),
@@ -65,7 +68,7 @@ batches = Table(
 )
 
 audit = Table(
-    "audit",
+    "hitl_slack_audit",
     metadata,
     Column("seq", _Serial, primary_key=True),
     Column("at", Double, nullable=False, index=True),
@@ -76,11 +79,11 @@ audit = Table(
     Column("result", Text, nullable=False),
     Column("batch", Text, index=True),
     Column("data", Text, nullable=False),
-    Index("ix_audit_slack_user", "slack_user", "seq"),
+    Index("ix_hitl_slack_audit_slack_user", "slack_user", "seq"),
 )
 
 lease = Table(
-    "lease",
+    "hitl_slack_lease",
     metadata,
     Column("id", Integer, primary_key=True, autoincrement=False),
     Column("holder", Text),
@@ -88,7 +91,7 @@ lease = Table(
 )
 
 facts = Table(
-    "facts",
+    "hitl_slack_facts",
     metadata,
     Column("name", Text, primary_key=True),
     Column("value", Text, nullable=False),

@@ -9,7 +9,7 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
-        "audit",
+        "hitl_slack_audit",
         sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
         sa.Column("dag_id", sa.Text(), nullable=True),
@@ -21,11 +21,11 @@ def upgrade() -> None:
         sa.Column("data", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("seq"),
     )
-    op.create_index(("ix_audit_at"), "audit", ["at"], unique=False)
-    op.create_index(("ix_audit_batch"), "audit", ["batch"], unique=False)
-    op.create_index("ix_audit_slack_user", "audit", ["slack_user", "seq"], unique=False)
+    op.create_index("ix_hitl_slack_audit_at", "hitl_slack_audit", ["at"])
+    op.create_index("ix_hitl_slack_audit_batch", "hitl_slack_audit", ["batch"])
+    op.create_index("ix_hitl_slack_audit_slack_user", "hitl_slack_audit", ["slack_user", "seq"])
     op.create_table(
-        "batches",
+        "hitl_slack_batches",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("confirmed", sa.Boolean(), nullable=False),
@@ -33,7 +33,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
-        "clicks",
+        "hitl_slack_clicks",
         sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("key", sa.Text(), nullable=False),
@@ -43,22 +43,22 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("seq"),
         sqlite_autoincrement=True,
     )
-    op.create_index(("ix_clicks_key"), "clicks", ["key"], unique=False)
+    op.create_index("ix_hitl_slack_clicks_key", "hitl_slack_clicks", ["key"])
     op.create_table(
-        "facts",
+        "hitl_slack_facts",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("value", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
-        "lease",
+        "hitl_slack_lease",
         sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("holder", sa.Text(), nullable=True),
         sa.Column("beat", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
-        "messages",
+        "hitl_slack_messages",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("thread", sa.Text(), nullable=False),
         sa.Column("target", sa.Text(), nullable=False),
@@ -73,12 +73,12 @@ def upgrade() -> None:
         sa.Column("posting_since", sa.Double(), nullable=True),
         sa.Column("data", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
-        sa.UniqueConstraint("channel_id", "ts", name="one_owner_per_message"),
+        sa.UniqueConstraint("channel_id", "ts", name="hitl_slack_one_owner_per_message"),
     )
-    op.create_index(("ix_messages_stale"), "messages", ["stale"], unique=False)
-    op.create_index(("ix_messages_thread"), "messages", ["thread"], unique=False)
+    op.create_index("ix_hitl_slack_messages_stale", "hitl_slack_messages", ["stale"])
+    op.create_index("ix_hitl_slack_messages_thread", "hitl_slack_messages", ["thread"])
     op.create_table(
-        "requests",
+        "hitl_slack_requests",
         sa.Column("key", sa.Text(), nullable=False),
         sa.Column("thread", sa.Text(), nullable=False),
         sa.Column("map_index", sa.Integer(), nullable=False),
@@ -94,8 +94,8 @@ def upgrade() -> None:
         sa.Column("data", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("key"),
     )
-    op.create_index(("ix_requests_ended_at"), "requests", ["ended_at"], unique=False)
-    op.create_index(("ix_requests_status"), "requests", ["status"], unique=False)
-    op.create_index(("ix_requests_thread"), "requests", ["thread"], unique=False)
-    op.create_index(("ix_requests_wake_at"), "requests", ["wake_at"], unique=False)
-    op.execute("INSERT INTO lease (id, beat) VALUES (1, 0)")
+    op.create_index("ix_hitl_slack_requests_ended_at", "hitl_slack_requests", ["ended_at"])
+    op.create_index("ix_hitl_slack_requests_status", "hitl_slack_requests", ["status"])
+    op.create_index("ix_hitl_slack_requests_thread", "hitl_slack_requests", ["thread"])
+    op.create_index("ix_hitl_slack_requests_wake_at", "hitl_slack_requests", ["wake_at"])
+    op.execute("INSERT INTO hitl_slack_lease (id, beat) VALUES (1, 0)")
