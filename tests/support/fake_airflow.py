@@ -187,7 +187,10 @@ class FakeTask:
         state, old = self.state, self.airflow.release < (3, 2)
         task = {
             **dict.fromkeys(_UNUSED_TASK_FIELDS),
-            **{"max_tries": 0, "pool": "default_pool", "pool_slots": 1, "executor_config": "{}"},
+            "max_tries": 0,
+            "pool": "default_pool",
+            "pool_slots": 1,
+            "executor_config": "{}",
             "id": self.id,
             "dag_id": self.path.dag_id,
             "dag_display_name": self.path.dag_id,
@@ -251,7 +254,12 @@ class FakeTask:
 
     def _store(self, at, options, values, by):
         self.responded = at
-        self.response = dict(responded_at=iso(at), responded_by_user=by, chosen_options=options, params_input=values)
+        self.response = {
+            "responded_at": iso(at),
+            "responded_by_user": by,
+            "chosen_options": options,
+            "params_input": values,
+        }
 
     def _resume(self, at, failure):
         if self.airflow.release >= (3, 3):

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, SecretStr
@@ -93,7 +93,7 @@ def slack_token(prefix: str, where: str) -> AfterValidator:
 
 
 def _texts(written: object) -> list[str]:
-    items = written if isinstance(written, list) else [written]
+    items: list[Any] = written if isinstance(written, list) else [written]
     if not all(isinstance(item, str) for item in items):
         raise ValueError("should be text in quotes, or a list of such")
     return items

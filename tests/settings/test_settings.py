@@ -1,0 +1,133 @@
+import io
+import logging
+import os
+import re
+from pathlib import Path
+
+import pytest
+import structlog
+
+from hitl_slack_bot import logs
+from hitl_slack_bot.airflow import Password
+from hitl_slack_bot.core.routes import Route
+from hitl_slack_bot.settings import SettingsError, load_database_url, load_settings, settings_problems
+from hitl_slack_bot.settings.model import NAMES
+from hitl_slack_bot.settings.routes_file import RouteTable
+
+ROOT = Path(__file__).parents[2]
+EXAMPLE = (ROOT / ".env.example").read_text()
+REFERENCE = (ROOT / "docs/settings.md").read_text()
+CLEAN = {name: value.strip('"') for name, value in re.findall(r"^(\w+)=(.*)", EXAMPLE, re.MULTILINE)}
+
+
+@pytest.fixture(autouse=True)
+def empty_surroundings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in list(os.environ):
+        if name.startswith(("SLACK_", "AIRFLOW_", "HITL_SLACK_")):
+            monkeypatch.delenv(name)
+
+
+def with_routes(text):
+    Path("routes.toml").write_bytes(text.encode())
+    return load_settings(CLEAN | {"HITL_SLACK_CONFIG": "routes.toml"}).routing
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        EXAMPLE,
+        "\ufeff" + EXAMPLE.replace("\n", "\r\n"),
+        EXAMPLE.replace("=", " = ").replace('"', ""),
+        EXAMPLE.replace('"', ""),
+        re.sub(r"# (\w+=)", r"\1", EXAMPLE),
+        EXAMPLE.replace(":8080", ":8080/api/v2/").replace("#approvals", "Approvals").replace("e.com", "E.com,"),
+    ],
+)
+def test_a_dotenv_as_people_save_it_gives_the_clean_result(text):
+    Path(".env").write_bytes(text.encode())
+    assert load_settings() == load_settings(CLEAN)
+    assert load_settings().routing.routes == (Route(channel="#approvals", approvers=("approver@example.com",)),)
+
+
+def test_the_environment_wins_over_dotenv_and_a_mapping_stands_alone(monkeypatch):
+    Path(".env").write_text(EXAMPLE + "HITL_SLACK_PORT=9000")
+    monkeypatch.setenv("AIRFLOW_USERNAME", "other\n")
+    monkeypatch.setenv("HITL_SLACK_PORT", "tcp://10.0.0.1:3000")
+    monkeypatch.setenv("HITL_SLACK_SERVICE_HOST", "10.0.0.1")
+    assert (load_settings().credentials, load_settings().port) == (Password("other", "its-password"), 9000)
+    assert len(settings_problems({})) == 4
+
+
+def test_secrets_come_from_files_and_stay_out_of_reprs():
+    Path("url").write_text("postgres://bot:hidden@db/bot\n")
+    written = {"HITL_SLACK_DATABASE_URL_FILE": "url"}
+    assert load_database_url(written) == "postgres://bot:hidden@db/bot"
+    settings = load_settings(CLEAN | written)
+    assert not re.search("hidden|xoxb|its-password", f"{settings!r} {settings.credentials!r}")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"SLACK_BOT_TOKEN": "xapp-hidden"}, "SLACK_BOT_TOKEN: .*swapped"),
+        ({"HITL_SLACK_CHANEL": "x"}, "did you mean HITL_SLACK_CHANNEL"),
+        ({"AIRFLOW_HOST": "http://bot:hidden@airflow"}, "AIRFLOW_HOST: .*no user name"),
+        ({"AIRFLOW_API_TOKEN": "hidden"}, "keep one"),
+        ({"HITL_SLACK_DATABASE_URL": "mysql://bot:hidden@db"}, "HITL_SLACK_DATABASE_URL: should"),
+        ({"HITL_SLACK_KEEP_REQUESTS": "30"}, "HITL_SLACK_KEEP_REQUESTS: .*unit"),
+        ({"HITL_SLACK_APPROVERS": ""}, "nobody could answer"),
+        ({"SLACK_BOT_TOKEN": "", "SLACK_BOT_TOKEN_FILE": "hidden"}, "SLACK_BOT_TOKEN_FILE .*cannot be read"),
+    ],
+)
+def test_a_wrong_setting_is_named_and_no_secret_repeated(change, message):
+    with pytest.raises(SettingsError, match=message) as error:
+        load_settings(CLEAN | change)
+    assert "hidden" not in str(error.value.problems)
+
+
+def test_the_documented_routes_file_loads_before_the_catch_all():
+    text = re.search(r"```toml\n(.*?)```", REFERENCE, re.DOTALL)[1]
+    routing = with_routes("\ufeff" + text.replace("\n", "\r\n").replace("controller@", "Controller@"))
+    assert [route.channel for route in routing.routes] == ["#finance-approvals", "#approvals"]
+    assert routing.routes[0].escalate_after == 8 * 3600
+    assert routing.people == {"controller@example.com": "controller"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[[route]]\naprovers = []", "route 1: unknown key 'aprovers': did you mean approvers"),
+        ("[route]", "double brackets"),
+        ("[[route]]\ndags = []", "dags: is empty"),
+        ("[[route]]\napprovers = 'U012'\napprovals = 2", "names only 1"),
+        ("[[route]]\nescalate_after = '1h'", "needs escalate_to"),
+        ("[[route]]\n[[route]]\ndags = 'pay'", "route 2 is never used"),
+        ("[people]\nsomeone = 'x'", "should be an e-mail"),
+        ("[[route]]\ndags = pay", "line 2"),
+    ],
+)
+def test_a_wrong_routes_file_is_named_with_its_key(text, message):
+    with pytest.raises(SettingsError, match=f"routes.toml.*{message}"):
+        with_routes(text)
+
+
+def test_the_example_and_the_reference_cover_every_setting():
+    assert set(re.findall(r"`((?:SLACK|AIRFLOW|HITL_SLACK)_[A-Z_]+)`", REFERENCE)) == set(NAMES)
+    assert {name for name in NAMES if f"{name}=" not in EXAMPLE and not name.endswith("_FILE")} == set()
+    assert [key for key in RouteTable.model_fields if f"`{key}`" not in REFERENCE] == []
+
+
+def test_logs_hold_no_token_or_payload_even_at_debug(monkeypatch, request):
+    monkeypatch.setattr(logging.root, "handlers", [])
+    request.addfinalizer(structlog.reset_defaults)
+    request.addfinalizer(lambda level=logging.root.level: logging.root.setLevel(level))
+    logs.configure("debug", stream := io.StringIO())
+    bolt = logging.getLogger("slack_bolt.AsyncApp")
+    bolt.setLevel(logging.DEBUG)
+    bolt.debug("hidden")
+    bolt.warning("Unhandled request ({'value': 'hidden'})")
+    logging.getLogger("slack_sdk").error("Failed: wss://slack.test/link/?ticket=hidden&app_id=1")
+    structlog.get_logger().error("failed", token="xoxb-hidden", exc_info=ValueError("[parameters: ('hidden',)]"))
+    assert len(stream.getvalue().splitlines()) == 3
+    assert "hidden" not in stream.getvalue()
