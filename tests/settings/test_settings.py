@@ -112,6 +112,10 @@ def test_a_wrong_routes_file_is_named_with_its_key(text, message):
         with_routes(text)
 
 
+def test_a_route_takes_a_quoted_number_and_an_empty_time():
+    assert with_routes("[[route]]\napprovals = '2'\nremind_after = ''").routes[0] == Route(approvals=2)
+
+
 def test_the_example_and_the_reference_cover_every_setting():
     assert set(re.findall(r"`((?:SLACK|AIRFLOW|HITL_SLACK)_[A-Z_]+)`", REFERENCE)) == set(NAMES)
     assert {name for name in NAMES if f"{name}=" not in EXAMPLE and not name.endswith("_FILE")} == set()

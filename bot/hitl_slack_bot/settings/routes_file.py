@@ -2,14 +2,14 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from hitl_slack.names import EVERYONE, is_email, is_user_id
 from hitl_slack_bot.core.routes import Route
 from hitl_slack_bot.settings.problems import SettingsError, explain, nearest, read_text
-from hitl_slack_bot.settings.values import Channel, Duration, Patterns, People
+from hitl_slack_bot.settings.values import Channel, Count, OptionalDuration, Patterns, People
 
 
 class RouteTable(BaseModel):
@@ -20,12 +20,12 @@ class RouteTable(BaseModel):
     tags: Patterns = ()
     channel: Channel = None
     approvers: People | None = None
-    approvals: Annotated[int, Field(ge=1, strict=True)] = 1
+    approvals: Count = 1
     self_approval: bool = True
     confirm: bool = False
     link_only: bool = False
-    remind_after: Duration | None = None
-    escalate_after: Duration | None = None
+    remind_after: OptionalDuration = None
+    escalate_after: OptionalDuration = None
     escalate_to: People = ()
     notify_starter: bool = False
 

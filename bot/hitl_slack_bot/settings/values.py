@@ -92,6 +92,16 @@ def slack_token(prefix: str, where: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _count(written: object) -> int:
+    if not re.fullmatch(r"[1-9]\d{0,3}", str(written).strip()):
+        raise ValueError("should be a whole number, 1 or more")
+    return int(str(written))
+
+
+def _duration_if_any(written: object) -> float | None:
+    return positive_duration(written) if str(written).strip() else None
+
+
 def _texts(written: object) -> list[str]:
     items: list[Any] = written if isinstance(written, list) else [written]
     if not all(isinstance(item, str) for item in items):
@@ -110,4 +120,6 @@ Channel = Annotated[str | None, AfterValidator(lambda written: clean_channel(wri
 People = Annotated[tuple[str, ...], BeforeValidator(lambda written: clean_people(_texts(written)))]
 Patterns = Annotated[tuple[str, ...], BeforeValidator(_patterns)]
 Duration = Annotated[float, BeforeValidator(positive_duration)]
+OptionalDuration = Annotated[float | None, BeforeValidator(_duration_if_any)]
+Count = Annotated[int, BeforeValidator(_count)]
 LowerCase = BeforeValidator(str.lower)
