@@ -73,7 +73,9 @@ async def _connect():
     return _InlineConnection(sqlite)
 
 
-engine = create_async_engine("sqlite+aiosqlite://", async_creator=_connect, poolclass=StaticPool, hide_parameters=True)
+engine = create_async_engine(
+    "sqlite+aiosqlite:///:memory:", async_creator=_connect, poolclass=StaticPool, hide_parameters=True
+)
 
 
 async def empty_database():
