@@ -64,6 +64,8 @@ def install(version: str = DEFAULT_VERSION, *, fab: bool = False, progress: Prog
         "psycopg2-binary",
         "slack-sdk",
         *(["apache-airflow-providers-fab"] if fab else []),
+        # Airflow 3.2 sets no upper bounds on these, and its API server does not start with the newest.
+        *(["fastapi<0.137", "cadwyn<8"] if release(version) == (3, 2) else []),
     ]
     folder = cache_folder() / (f"{version}-fab" if fab else version)
     folder.parent.mkdir(parents=True, exist_ok=True)
