@@ -19,8 +19,9 @@ def postgres():
 
 @pytest.fixture
 def postgres_url(postgres):
+    yield (url := postgres.new_database())
     postgres.start()
-    return postgres.new_database()
+    postgres.drop(url)
 
 
 @pytest.fixture

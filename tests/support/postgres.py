@@ -49,7 +49,7 @@ class Postgres:
         return self
 
     def __exit__(self, *_):
-        self.stop()
+        self.stop("immediate")
         shutil.rmtree(self._home)
 
     @property
@@ -74,6 +74,9 @@ class Postgres:
         name = f"test_{next(self._names)}"
         self.sql(f"CREATE DATABASE {name}")
         return self.url(name)
+
+    def drop(self, url):
+        self.sql(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
     def sql(self, statement, url=None):
         return self._run("psql", "-XAt", f"--command={statement}", url or self.url("postgres")).strip()

@@ -153,7 +153,7 @@ def _check_file(file: Path) -> None:
             raise StoreError(f"{path} cannot be written by this user; change its owner, or mount a volume there")
 
 
-def _is_locked(error: Exception) -> bool:
+def _is_locked(error: BaseException) -> bool:
     return getattr(getattr(error.__cause__, "orig", None), "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
 
 
