@@ -1,8 +1,10 @@
 """The `hitl-slack` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
+import io
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TextIO
 
 try:
     import click
@@ -41,15 +43,70 @@ def demo(real_slack: bool) -> None:
         launch(real_slack=real_slack)
 
 
+@main.command()
+@click.option("--dag", metavar="DAG_ID", help="With --task: also say which route this task gets.")
+@click.option("--task", metavar="TASK_ID")
+def doctor(dag: str | None, task: str | None) -> None:
+    """Check the settings, Slack, Airflow and the database. Changes nothing."""
+    dag, task = (dag or "").strip(), (task or "").strip()
+    if bool(dag) != bool(task):
+        raise click.UsageError("Give --dag and --task together, since a route can depend on both.")
+    with _one_line_errors():
+        import asyncio
+
+        from hitl_slack_bot import logs
+        from hitl_slack_bot.commands.doctor import examine
+
+        logs.configure("error")
+        findings = asyncio.run(examine(dag, task))
+    marks = [finding.mark for finding in findings]
+    total = f"{marks.count('ok')} passed, {marks.count('FAIL')} failed, {marks.count('?')} could not be told."
+    print(*findings, "", total, sep="\n", file=_stdout(), flush=True)
+    sys.exit(1 if "FAIL" in marks else 0)
+
+
+@main.command()
+@click.option(
+    "--format",
+    "style",
+    type=click.Choice(["table", "json", "csv"], case_sensitive=False),
+    default="table",
+    show_default=True,
+)
+@click.option("--dag", metavar="DAG_ID", help="Only this DAG.")
+@click.option("--person", metavar="WHO", help="A Slack user id, an e-mail or an Airflow username.")
+@click.option("--since", metavar="WHEN", help="Such as 2027-01-31, 2027-01, '2027-01-31 09:30', yesterday or 7d.")
+@click.option("--until", metavar="WHEN", help="A day or a month counts whole.")
+@click.option("--tz", "zone", metavar="ZONE", default="UTC", show_default=True, help="For times given and printed.")
+def audit(style: str, zone: str, **filters: str | None) -> None:
+    """Print who answered, voted or was refused, oldest first."""
+    with _one_line_errors():
+        import asyncio
+
+        from hitl_slack_bot.commands.audit import audit
+        from hitl_slack_bot.settings import load_database_url
+
+        asyncio.run(audit(load_database_url(), _stdout(), style=style, zone=zone, **filters))
+
+
+def _stdout() -> TextIO:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    return sys.stdout
+
+
 @contextmanager
 def _one_line_errors(extra: str = "bot") -> Iterator[None]:
     try:
-        from hitl_slack_bot.commands.problem import Problem
+        from hitl_slack_bot.commands.problem import Problem, database_problem
         from hitl_slack_bot.settings import SettingsError
+        from hitl_slack_bot.store.database import StoreError
 
         try:
             yield
         except (Problem, SettingsError) as error:
             raise click.ClickException(str(error)) from None
+        except StoreError as error:
+            raise click.ClickException(str(database_problem(error))) from None
     except ModuleNotFoundError as error:
         raise click.ClickException(f"{error.name} is missing: install the package with its [{extra}] extra") from None

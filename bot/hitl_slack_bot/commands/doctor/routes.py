@@ -1,0 +1,49 @@
+"""What the routes say, and which one a task gets."""
+
+from hitl_slack_bot.airflow import AirflowClient, AirflowError
+from hitl_slack_bot.commands.doctor.finding import Finding, failed, passed, unknown
+from hitl_slack_bot.core.routes import Route, Routing
+
+
+def check_routes(routing: Routing) -> list[Finding]:
+    findings = [
+        passed(f"Route {number}", f"{_scope(route)}: {_effect(route, routing)}")
+        for number, route in enumerate(routing.routes, 1)
+    ]
+    return findings or [passed("Routes", "none, so only tasks with a notifier are posted")]
+
+
+async def explain_route(routing: Routing, airflow: AirflowClient | None, dag: str, task: str) -> list[Finding]:
+    subject = f"Route for {dag} › {task}"
+    tags = None
+    if airflow:
+        try:
+            tags = await airflow.tags(dag)
+        except AirflowError as error:
+            return [failed(subject, f"the DAG's tags did not load, so check its id ({error})")]
+    elif any(route.tags for route in routing.routes):
+        return [unknown(subject, "depends on the DAG's tags, which only Airflow can give")]
+    known = "" if tags is None else f" (tags: {', '.join(tags) or 'none'})"
+    if (route := routing.route_for(dag, task, tags or ())) is None:
+        card = "" if routing.answer_as == "person" else ", and then as a link only"
+        return [passed(subject, f"none matches{known}, so it is posted only if it has a notifier{card}")]
+    return [passed(subject, f"route {routing.routes.index(route) + 1}{known}: {_effect(route, routing)}")]
+
+
+def _scope(route: Route) -> str:
+    patterns = {"DAGs": route.dags, "tasks": route.tasks, "tags": route.tags}
+    return " and ".join(f"{kind} {', '.join(each)}" for kind, each in patterns.items() if each) or "every request"
+
+
+def _effect(route: Route, routing: Routing) -> str:
+    where = f"goes to {route.channel}" if route.channel else "goes where its notifier says, or else nowhere"
+    as_person = routing.answer_as == "person"
+    if route.link_only or route.approvers == () or (route.approvers is None and not as_person):
+        return f"{where}, as a link only"
+    rules = {
+        f"answered by {', '.join(route.approvers or ['whoever Airflow allows'])}": True,
+        f"needs {route.approvals} people": route.approvals > 1,
+        "not approved by whoever started the run": not route.self_approval,
+        "asks to confirm": route.confirm,
+    }
+    return "; ".join([where, *(words for words, holds in rules.items() if holds)])

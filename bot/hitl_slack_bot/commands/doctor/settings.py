@@ -1,0 +1,51 @@
+"""Reads the settings in parts, so that a slip in one does not stop the checks of the others."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from hitl_slack_bot.commands.doctor.finding import Finding, failed, passed
+from hitl_slack_bot.core.routes import Routing
+from hitl_slack_bot.settings import Settings, SettingsError, load_database_url, load_settings, settings_problems
+from hitl_slack_bot.settings.sources import gather
+
+_SLACK, _AIRFLOW = ("SLACK_",), ("AIRFLOW_",)
+_ROUTING = ("HITL_SLACK_CHANNEL", "HITL_SLACK_APPROVERS", "HITL_SLACK_ANSWER_AS", "HITL_SLACK_CONFIG")
+# These only let the other parts load. No call is ever made with them.
+_FILLER = {
+    "SLACK_BOT_TOKEN": "xoxb-unused",
+    "SLACK_APP_TOKEN": "xapp-unused",
+    "AIRFLOW_HOST": "http://unused.invalid",
+    "AIRFLOW_API_TOKEN": "unused",
+    "HITL_SLACK_APPROVERS": "everyone",
+}
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Each is None when its own settings are wrong."""
+
+    slack: Settings | None
+    airflow: Settings | None
+    routing: Routing | None
+    database_url: str | None
+
+
+def read_settings(environment: Mapping[str, str] | None) -> tuple[list[Finding], Parts]:
+    findings = [failed("Settings", problem) for problem in settings_problems(environment)]
+    written: dict[str, str] = {}
+    database_url = None
+    with suppress(SettingsError):
+        written = gather(environment)
+        database_url = load_database_url(written)
+    routed = _part(written, _ROUTING)
+    parts = Parts(_part(written, _SLACK), _part(written, _AIRFLOW), routed.routing if routed else None, database_url)
+    return findings or [passed("Settings", "complete and well formed")], parts
+
+
+def _part(written: Mapping[str, str], prefixes: tuple[str, ...]) -> Settings | None:
+    filler = {name: value for name, value in _FILLER.items() if not name.startswith(prefixes)}
+    try:
+        return load_settings(filler | {name: value for name, value in written.items() if name.startswith(prefixes)})
+    except SettingsError:
+        return None
