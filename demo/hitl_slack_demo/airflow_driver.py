@@ -3,12 +3,13 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import uuid4
 
 import airflow_client.client as api
 
-from hitl_slack_demo.airflow_install import AirflowError
+from hitl_slack_demo.airflow_install import AirflowError, release
 from hitl_slack_demo.local_airflow import LocalAirflow
 
 WAITING = ("awaiting_input", "deferred")
@@ -109,10 +110,15 @@ class Task:
         self.wait_for_state(*WAITING, timeout=timeout)
         return self.request()
 
+    def wait_until_answerable(self) -> None:
+        """Before Airflow 3.4, an answer in the first seconds of the wait can fail the task."""
+        asked = datetime.fromisoformat(self.wait_until_asking()["task_instance"]["start_date"])
+        if release(self.driver.airflow.version) < (3, 4):
+            self.driver.airflow.wait_for(lambda: datetime.now(UTC) - asked > timedelta(seconds=10))
+
     def answer(
         self, options: str | Sequence[str], values: Mapping[str, Any] | None = None, *, user: str = "approver"
     ) -> Any:
-        """On Airflow 3.3, an answer in the first seconds of the wait can fail the task."""
         chosen = [options] if isinstance(options, str) else list(options)
         body = api.UpdateHITLDetailPayload(chosen_options=chosen, params_input=dict(values or {}))
         return _read(self._api(user).update_hitl_detail_without_preload_content(*self._path, body))

@@ -253,4 +253,4 @@ class LocalAirflow:
         for error in self._get("importErrors", token).raise_for_status().json()["import_errors"]:
             raise AirflowError(f"{error['filename']} does not load:\n{error['stack_trace']}")
         known = {Path(dag["fileloc"]) for dag in self._get("dags?limit=100", token).raise_for_status().json()["dags"]}
-        return all(file in known for folder in self.dags for file in folder.resolve().glob("[!_]*.py"))
+        return all(file in known for folder in self.dags for file in folder.resolve().rglob("[!_]*.py"))

@@ -12,7 +12,7 @@ with DAG("pay_supplier", tags=["finance"]):
     approve = ApprovalOperator(
         task_id="approve",
         subject="Pay invoice {{ dag_run.conf.get('invoice', 'INV-2041') }} for $48,200?",
-        body="Quarterly warehouse lease. The amount **matches** the purchase order, and the bank details are unchanged.",
+        body="Quarterly warehouse lease. The amount **matches** the purchase order; the bank details are unchanged.",
         response_timeout=timedelta(days=2),
         notifiers=[SlackHITLNotifier(channel="#finance", approvals=2, self_approval=False)],
     )

@@ -1,0 +1,82 @@
+"""check_dag. Runs in Airflow's Python, which has no pytest."""
+
+import re
+import runpy
+from datetime import timedelta
+from pathlib import Path
+from unittest import TestCase
+from unittest.mock import patch
+
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.providers.standard.operators.hitl import ApprovalOperator, HITLBranchOperator
+from airflow.sdk import DAG, Param, TaskGroup
+
+from hitl_slack import check_dag
+
+ROOT = Path(__file__).parents[3]
+ASK = {"task_id": "ask", "subject": "Go?", "response_timeout": timedelta(hours=1)}
+
+
+def findings(auth_manager=None, **arguments):
+    with DAG("checked") as dag:
+        ApprovalOperator(**ASK | arguments)
+    return "\n".join(check_dag(dag, auth_manager=auth_manager))
+
+
+class CheckDag(TestCase):
+    def test_a_sound_task_has_no_findings(self):
+        self.assertEqual(findings(params={"note": Param(None, type=["null", "string"])}), "")
+
+    def test_each_fault_is_named(self):
+        self.assertIn("ask: has no timeout", findings(response_timeout=None))
+        self.assertIn("'n' has no default", findings(params={"n": Param(type="integer")}))
+        self.assertIn("'key' is a password", findings(params={"key": Param("", format="password")}))
+        self.assertIn("more than the 45 params", findings(params={f"p{n}": n for n in range(46)}))
+
+    def test_an_assignee_id_must_fit_the_auth_manager(self):
+        for manager, good, bad in [("fab", "7", "a@example.com"), ("simple", "approver", "7"), ("fab", "7", 7)]:
+            self.assertEqual(findings(manager, assigned_users={"id": good, "name": "x"}), "")
+            self.assertIn("will match nobody", findings(manager, assigned_users={"id": bad, "name": "x"}))
+
+    def test_branches_may_name_a_downstream_task_or_group(self):
+        with DAG("checked") as dag:
+            ask = HITLBranchOperator(**ASK, options=["A", "group", "aside", "typo"], options_mapping={"A": "a"})
+            with TaskGroup("group") as group:
+                EmptyOperator(task_id="inner")
+            EmptyOperator(task_id="aside")
+            ask >> [EmptyOperator(task_id="a"), group]
+
+        aside, typo = check_dag(dag)
+        self.assertRegex(aside, "'aside'.*skips every branch")
+        self.assertRegex(typo, "'typo'.*fails the task")
+
+    def test_mapped_tasks_are_checked(self):
+        with DAG("checked") as dag:
+            ApprovalOperator.partial(task_id="endless").expand(subject=["Go?"])
+            ApprovalOperator.partial(task_id="timed", subject="Go?").expand(response_timeout=[timedelta(hours=1)])
+
+        self.assertEqual([finding.partition(":")[0] for finding in check_dag(dag)], ["endless"])
+
+    def test_the_example_dags_are_sound(self):
+        files = list((ROOT / "demo/hitl_slack_demo/dags").glob("[!_]*.py"))
+        self.assertTrue(files)
+        for file in files:
+            dags = []
+            with self.subTest(file.name), patch.object(DAG, "__enter__", _noting(dags)):
+                runpy.run_path(str(file))
+                self.assertEqual([check_dag(dag) for dag in dags], [[]])
+
+    def test_the_manuals_samples_run(self):
+        samples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/writing-dags.md").read_text(), re.DOTALL)
+        names = {"__name__": "sample"}
+        for sample in samples:
+            exec(compile(sample, __file__, "exec"), names)
+        names["test_requests_are_safe"]()
+
+
+def _noting(dags, enter=DAG.__enter__):
+    def note(dag):
+        dags.append(dag)
+        return enter(dag)
+
+    return note

@@ -1,0 +1,82 @@
+"""The notifier's edges, with the calls to Airflow and Slack stood in for. Runs in Airflow's Python."""
+
+import os
+from types import SimpleNamespace
+from unittest import TestCase
+from unittest.mock import patch
+
+from airflow.providers.standard.operators.hitl import ApprovalOperator
+from airflow.sdk import DAG
+
+from hitl_slack import SlackHITLNotifier
+
+
+def context(native=False, **values):
+    with DAG("asking", render_template_as_native_obj=native) as dag:
+        task = ApprovalOperator(task_id="ask", subject="Go?")
+    ti = SimpleNamespace(id="attempt", dag_id="asking", task_id="ask", run_id="run", map_index=-1)
+    return {"dag": dag, "task": task, "ti": ti, **values}
+
+
+class Notifier(TestCase):
+    def setUp(self):
+        self.record = self.enterContext(patch("hitl_slack.notifier.BaseXCom.set"))
+        self.post = self.enterContext(patch("hitl_slack.posting.post", return_value={"channel_id": "C1", "ts": "1.0"}))
+        self.enterContext(patch("hitl_slack.notifier.Connection"))
+
+    def entries(self):
+        return self.record.call_args.args[1]["notifiers"]
+
+    def test_bad_arguments_fail_when_the_dag_is_parsed(self):
+        for arguments in [
+            {"channel": "two words"},
+            {"approvers": ["{{ later }}", "a name"]},
+            {"approvers": 7},
+            {"mention": "everyone"},
+            {"approvals": 0},
+            {"approvals": True},
+            {"self_approval": "false"},
+            {"base_url": "airflow.example.com"},
+        ]:
+            with self.subTest(arguments), self.assertRaises(ValueError):
+                SlackHITLNotifier(**arguments)
+
+    def test_a_shared_notifier_renders_afresh_for_each_task(self):
+        notifier = SlackHITLNotifier("{{ team }}")
+        for team in ("red", "blue"):
+            notifier(given := context(team=team))
+            self.assertEqual([entry["channel"] for entry in self.entries()], [f"#{team}"])
+            self.assertNotIn("channel", given)
+
+    def test_approvers_that_render_to_nothing_mean_nobody(self):
+        for native, people in [(False, ""), (True, None), (True, [])]:
+            SlackHITLNotifier(approvers="{{ people }}")(context(native, people=people))
+            self.assertEqual(self.entries()[0]["restrictions"], {"approvers": []})
+
+    def test_a_bad_mention_is_skipped_but_a_bad_channel_fails_the_task(self):
+        SlackHITLNotifier("#a", mention=["{{ who }}", "U0ONE"])(context(who="a name"))
+        self.assertEqual(self.entries()[0]["mention"], ["U0ONE"])
+        with self.assertRaisesRegex(ValueError, "is not a channel"):
+            SlackHITLNotifier("{{ where }}")(context(where="two words"))
+
+    def test_the_switch_stops_the_post_and_keeps_the_restrictions(self):
+        with patch.dict(os.environ, HITL_SLACK_NOTIFY=" False "):
+            SlackHITLNotifier("#a", approvals=2)(context())
+
+        self.post.assert_not_called()
+        self.assertEqual(self.entries()[0]["restrictions"], {"approvals": 2})
+
+    def test_notifiers_of_one_task_share_one_time_limit_and_post_once_to_a_channel(self):
+        given = context()
+        for channel in ("#a", "#b", "A"):
+            SlackHITLNotifier(channel)(given)
+
+        self.assertEqual([call.args[2] for call in self.post.call_args_list], ["#a", "#b"])
+        self.assertEqual(len({call.args[4] for call in self.post.call_args_list}), 1)
+
+    def test_a_lost_handoff_fails_the_task_only_if_it_held_a_restriction(self):
+        self.record.side_effect = OSError("Airflow is away")
+
+        SlackHITLNotifier("#a")(context())
+        with self.assertRaises(OSError):
+            SlackHITLNotifier("#a", approvers=[])(context())
