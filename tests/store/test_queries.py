@@ -215,3 +215,5 @@ async def test_pruning_takes_only_what_is_old_and_finished(store, monkeypatch):
     assert len(await audited(store)) == 2
     await store.prune(500, 500)
     assert [record.at for record in await audited(store)] == [900]
+    await store.prune(40 * 86_400, None)
+    assert (await store.requests.get(card_still_open.key), await store.messages.count_owed()) == (None, 0)

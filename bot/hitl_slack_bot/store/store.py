@@ -11,6 +11,8 @@ from hitl_slack_bot.store.requests import Requests
 from hitl_slack_bot.store.tables import audit, batches, facts, messages, requests
 
 _PRUNED_AT_ONCE = 200
+# Not for ever, since a card in an archived channel can never be changed.
+_OWED_GRACE = 30 * 86_400
 
 
 class Store:
@@ -32,13 +34,15 @@ class Store:
     async def prune(self, requests_before: float, audit_before: float | None) -> None:
         """A mapped task goes whole or not at all, so that its parent's counts stay true.
 
-        A request stays while Slack is owed a change to it: after a long outage it can be old as soon as it ends.
+        A request stays longer while Slack is owed a change to it: after an outage it can be old as soon as it ends.
         """
+        owed = requests.c.thread.in_(select(messages.c.thread).where(messages.c.stale))
+        last_end = func.max(requests.c.ended_at)
         ended = (
             select(requests.c.thread)
-            .where(requests.c.thread.not_in(select(messages.c.thread).where(messages.c.stale)))
             .group_by(requests.c.thread)
-            .having(func.count() == func.count(requests.c.ended_at), func.max(requests.c.ended_at) < requests_before)
+            .having(func.count() == func.count(requests.c.ended_at), last_end < requests_before)
+            .having(~owed | (last_end < requests_before - _OWED_GRACE))
         )
         orphaned = ~exists().where(requests.c.thread == messages.c.thread)
         while threads := [row.thread for row in await self.database.rows(ended.limit(_PRUNED_AT_ONCE))]:
