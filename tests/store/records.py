@@ -16,6 +16,7 @@ def request(name="a", index=-1, *, ended=None, created_at="2027-01-01T09:00:00.0
         "question": APPROVAL,
         "terms": Terms(dag_id="reports", task_id=name),
         "target": "#approvals",
+        "group": f"group-{name}" if index >= 0 else None,
         "seen_at": 100,
         "outcome": ended and Outcome(kind="answered", at=ended, answer=Answer(options=("Approve",)), task="done"),
     }

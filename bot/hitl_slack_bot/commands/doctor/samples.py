@@ -40,7 +40,9 @@ def samples() -> dict[str, dict[str, Any]]:
         "link-only card": _card(plain, link_only="It has a secret field."),
     }
     messages = {name: card.layouts()[0]() for name, card in cards.items()}
-    messages["mapped task"] = group.parent(_card(plain, map_index=0), Tally({"waiting": 2, "approved": 1}, "sample"))
+    messages["mapped task"] = group.parent(
+        _card(plain, map_index=0, group="sample"), Tally({"waiting": 2, "approved": 1}, "sample")
+    )
     form = form_view(with_form, chosen=None, callback_id=Verb.FORM.value, private_metadata="sample")
     return {name: {"blocks": marked(each["blocks"], "sample")} for name, each in messages.items()} | {"form": form}
 
