@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Hashable
+from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 from cachetools import TTLCache
@@ -11,17 +12,28 @@ V = TypeVar("V")
 
 
 class Memo(Generic[K, V]):
+    """A failure is not kept."""
+
     def __init__(self, load: Callable[[K], Coroutine[Any, Any, V]], seconds: float, size: int = 4_096) -> None:
         self._load = load
-        self._cache: TTLCache[K, asyncio.Task[V]] = TTLCache(size, seconds, lambda: asyncio.get_running_loop().time())
+        self._results: TTLCache[K, V] = TTLCache(size, seconds, lambda: asyncio.get_running_loop().time())
+        self._loading: dict[K, asyncio.Task[V]] = {}
 
     async def __call__(self, key: K) -> V:
-        if (task := self._cache.get(key)) is None:
-            task = self._cache[key] = asyncio.create_task(self._load(key))
-            task.add_done_callback(lambda done: self._drop_failure(key, done))
-        # One caller's cancellation must not fail the others.
-        return task.result() if task.done() else await asyncio.shield(task)
+        with suppress(KeyError):
+            return self._results[key]
+        if key not in self._loading:
+            self._loading[key] = asyncio.create_task(self._load(key))
+            self._loading[key].add_done_callback(lambda task: self._finish(key, task))
+        # One caller giving up must not cancel the call for the others.
+        return await asyncio.shield(self._loading[key])
 
-    def _drop_failure(self, key: K, task: asyncio.Task[V]) -> None:
-        if (task.cancelled() or task.exception()) and self._cache.get(key) is task:
-            del self._cache[key]
+    async def aclose(self) -> None:
+        for task in self._loading.values():
+            task.cancel()
+        await asyncio.gather(*self._loading.values(), return_exceptions=True)
+
+    def _finish(self, key: K, task: asyncio.Task[V]) -> None:
+        del self._loading[key]
+        if not task.cancelled() and task.exception() is None:
+            self._results[key] = task.result()

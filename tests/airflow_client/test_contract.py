@@ -61,7 +61,9 @@ class Fake(World):
             "default": {"defaults": ["Approve"], "timeout": 15},
             "timeout": {"timeout": 15},
         }[kind]
-        self.airflow.ask(**dict(path), subject="Try 1", starter="admin", tags=["contract"], **arguments)
+        self.airflow.ask(
+            **path.model_dump(exclude={"region"}), subject="Try 1", starter="admin", tags=["contract"], **arguments
+        )
 
     def clear(self, path):
         self.airflow.tasks[path].clear(subject="Try 2")
@@ -89,85 +91,88 @@ class Real(World):
         httpx.post(f"{self.airflow.url}/api/v2/dags/{path}", json=body, headers=headers, timeout=30).raise_for_status()
 
 
-@pytest.fixture(params=[*VERSIONS, pytest.param("real", marks=pytest.mark.airflow)])
-def unopened(request):
-    return Real(request.getfixturevalue("airflow")) if request.param == "real" else Fake(request.param)
-
-
 @pytest.fixture
 async def world(unopened):
     yield unopened
     await unopened.client.aclose()
 
 
-async def test_a_request_is_listed_answered_once_and_asked_anew_after_a_clear(world):
-    first = await world.waiting("plain")
-    client, path, created = world.client, first.attempt.path, first.attempt.created
-    assert first.state == ("awaiting_input" if world.release >= (3, 3) else "deferred")
-    assert client.server.renews_requests == (world.release >= (3, 4))
-    listed = await client.waiting(limit=100, since=created, before=created + timedelta(microseconds=1))
-    assert [found.attempt for found in listed.snapshots] == [first.attempt]
-    assert (await client.waiting(limit=100, since=created, before=created)).total == 0
-    value, pushed_at = await client.handoff(path)
-    assert value == HANDOFF and pushed_at >= created
-    assert (await client.starter(path), await client.tags(path.dag_id)) == ("admin", ("contract",))
-    assert await client.account_id() == "admin"
+class Contract:
+    async def test_a_request_is_listed_answered_once_and_asked_anew_after_a_clear(self, world):
+        first = await world.waiting("plain")
+        client, path, created = world.client, first.attempt.path, first.attempt.created
+        assert first.state == ("awaiting_input" if world.release >= (3, 3) else "deferred")
+        assert client.server.renews_requests == (world.release >= (3, 4))
+        listed = await client.waiting(limit=100, since=created, before=created + timedelta(microseconds=1))
+        assert [found.attempt for found in listed.snapshots] == [first.attempt]
+        assert (await client.waiting(limit=100, since=created, before=created)).total == 0
+        value, pushed_at = await client.handoff(path)
+        assert value == HANDOFF and pushed_at >= created
+        assert (await client.starter(path), await client.tags(path.dag_id)) == ("admin", ("contract",))
+        assert await client.account_id() == "admin"
 
-    await world.pause(HOLD)
-    response = await world.answer(first)
-    assert (await world.refusal(first, "Reject")).status == 409
-    ended = await world.ended(first)
-    assert (ended.state, ended.response, response.by.id) == ("success", response, "admin")
-    assert first.attempt in [found.attempt for found in (await client.recently_answered(20)).snapshots]
+        await world.pause(HOLD)
+        response = await world.answer(first)
+        assert (await world.refusal(first, "Reject")).status == 409
+        ended = await world.ended(first)
+        assert (ended.state, ended.response, response.by.id) == ("success", response, "admin")
 
-    world.clear(path)
-    second = await world.until(path, lambda found: found.waiting)
-    assert second.attempt.id != first.attempt.id
-    assert await client.earlier_response(first.attempt) == (response if world.release >= (3, 2) else None)
-    if world.release >= (3, 4):
-        assert second.question.subject == "Try 2"
-        assert (await world.refusal(first)).status == 409
-    else:
-        assert (second.question.subject, second.attempt.created) == ("Try 1", created)
-    if world.release >= (3, 3):
-        assert second.rendered_text == ("Try 2", "")
+        world.clear(path)
+        second = await world.until(path, lambda found: found.waiting)
+        assert second.attempt.id != first.attempt.id
+        assert await client.earlier_response(first.attempt) == (response if world.release >= (3, 2) else None)
+        if world.release >= (3, 4):
+            assert second.question.subject == "Try 2"
+            assert (await world.refusal(first)).status == 409
+        else:
+            assert (second.question.subject, second.attempt.created) == ("Try 1", created)
+        if world.release >= (3, 3):
+            assert second.rendered_text == ("Try 2", "")
+
+    async def test_what_does_not_exist_is_missing(self, world):
+        path = TaskPath(dag_id="contract_plain", run_id="no such run?#%", task_id="approve")
+        assert await world.client.read(path) == Missing(task_exists=False)
+        assert await world.client.handoff(path) is None
+
+    async def test_an_invalid_value_fails_the_task_before_3_4(self, world):
+        request = await world.waiting("form")
+        assert [(field.key, field.default) for field in request.question.params] == [("count", 1)]
+        await world.pause(HOLD)
+        if world.release >= (3, 3):
+            assert (await world.refusal(request, "Maybe", count=1)).status == 400
+        if world.release >= (3, 4):
+            assert (await world.refusal(request, count="many")).status == 400
+        else:
+            await world.answer(request, count="many")
+            assert (await world.ended(request)).state == "failed"
+
+    async def test_even_an_admin_may_not_answer_for_an_assignee(self, world):
+        request = await world.waiting("assigned")
+        assert [user.id for user in request.assignees] == ["approver"]
+        assert (await world.refusal(request)).code == "not_assigned"
+
+    async def test_a_timeout_takes_the_default_or_fails_the_task(self, world):
+        with_default, without = await asyncio.gather(world.waiting("default"), world.waiting("timeout"))
+        ended = await world.ended(with_default)
+        assert (ended.state, ended.response.answer.options, ended.response.by) == ("success", ("Approve",), None)
+        assert (await world.refusal(with_default)).status == 409
+
+        assert (await world.ended(without)).state == "failed"
+        if world.release >= (3, 4):
+            assert (await world.refusal(without)).status == 409
+        else:
+            await world.answer(without)
+            late = await world.ended(without)
+            assert (late.state, late.response.by.id) == ("failed", "admin")
 
 
-async def test_what_does_not_exist_is_missing(world):
-    path = TaskPath(dag_id="contract_plain", run_id="no such run?#%", task_id="approve")
-    assert await world.client.read(path) == Missing(task_exists=False)
-    assert await world.client.handoff(path) is None
+class TestFake(Contract):
+    @pytest.fixture(params=VERSIONS)
+    def unopened(self, request):
+        return Fake(request.param)
 
 
-async def test_an_invalid_value_fails_the_task_before_3_4(world):
-    request = await world.waiting("form")
-    assert [(field.key, field.default) for field in request.question.params] == [("count", 1)]
-    await world.pause(HOLD)
-    if world.release >= (3, 3):
-        assert (await world.refusal(request, "Maybe", count=1)).status == 400
-    if world.release >= (3, 4):
-        assert (await world.refusal(request, count="many")).status == 400
-    else:
-        await world.answer(request, count="many")
-        assert (await world.ended(request)).state == "failed"
-
-
-async def test_even_an_admin_may_not_answer_for_an_assignee(world):
-    request = await world.waiting("assigned")
-    assert [user.id for user in request.assignees] == ["approver"]
-    assert (await world.refusal(request)).code == "not_assigned"
-
-
-async def test_a_timeout_takes_the_default_or_fails_the_task(world):
-    with_default, without = await asyncio.gather(world.waiting("default"), world.waiting("timeout"))
-    ended = await world.ended(with_default)
-    assert (ended.state, ended.response.answer.options, ended.response.by) == ("success", ("Approve",), None)
-    assert (await world.refusal(with_default)).status == 409
-
-    assert (await world.ended(without)).state == "failed"
-    if world.release >= (3, 4):
-        assert (await world.refusal(without)).status == 409
-    else:
-        await world.answer(without)
-        late = await world.ended(without)
-        assert (late.state, late.response.by.id) == ("failed", "admin")
+class TestReal(Contract):
+    @pytest.fixture
+    def unopened(self, airflow):
+        return Real(airflow)

@@ -92,6 +92,7 @@ class Patch:
     query: dict
     user: str
     at: float
+    task_state: str | None
     status: int = 200
 
 
@@ -511,7 +512,9 @@ class FakeAirflow:
         user = self._person(request) if for_person else user
         task = self._task(call.place)
         query = {name: values[0] for name, values in call.query.items()}
-        task.patches.append(patch := Patch(task.id, json.loads(request.content), query, user.username, self.now()))
+        task.patches.append(
+            patch := Patch(task.id, json.loads(request.content), query, user.username, self.now(), task.state)
+        )
         try:
             task._take(patch.body, user)
         except _Refusal as refusal:

@@ -112,7 +112,8 @@ class Replica:
 
     @property
     def leads(self):
-        return self.alive and self.election.term is not None and self.election.term.is_valid()
+        term = self.election.term
+        return self.alive and term is not None and self.world.loop.time() < term.valid_until
 
     @property
     def stalled(self):

@@ -21,10 +21,10 @@ from hitl_slack_bot.airflow.discovery import EARLIER_TRY, Server, describe, not_
 from hitl_slack_bot.airflow.errors import AirflowError, AirflowMisconfigured, AirflowUnavailable
 from hitl_slack_bot.airflow.login import Login, claims
 from hitl_slack_bot.airflow.rows import MALFORMED, read_response, read_snapshot, read_time
-from hitl_slack_bot.airflow.shared import SharedCalls
 from hitl_slack_bot.airflow.wire import CONCURRENT_READS, DEADLINE, Reply, ReplyLost, Wire
 from hitl_slack_bot.core.question import Answer
 from hitl_slack_bot.core.snapshot import Attempt, Missing, Page, Response, Snapshot, TaskPath
+from hitl_slack_bot.memo import Memo
 
 log = structlog.get_logger(__name__)
 
@@ -69,14 +69,14 @@ class AirflowClient:
         self._reads = asyncio.Semaphore(CONCURRENT_READS)
         self._server: Server | None = None
         self._discovered_at = -math.inf
-        self._discoveries = SharedCalls[None](0, clock)
-        self._starters = SharedCalls[str | None](_CACHE_SECONDS, clock)
-        self._tags = SharedCalls[tuple[str, ...]](_CACHE_SECONDS, clock)
-        self._account = SharedCalls[str | None](_ACCOUNT_CACHE_SECONDS, clock)
+        self._discovery: Memo[None, None] = Memo(self._discover, 0)
+        self._starters = Memo(self._starter, _CACHE_SECONDS)
+        self.tags = Memo(self._tags, _CACHE_SECONDS)
+        self._account: Memo[None, str | None] = Memo(self._account_id, _ACCOUNT_CACHE_SECONDS)
 
     async def aclose(self) -> None:
-        for calls in (self._discoveries, self._starters, self._tags, self._account):
-            await calls.aclose()
+        for memo in (self._discovery, self._starters, self.tags, self._account):
+            await memo.aclose()
         await self._wire.aclose()
 
     @property
@@ -86,7 +86,7 @@ class AirflowClient:
         return self._server
 
     async def discover(self) -> None:
-        await self._discoveries.get(None, self._discover)
+        await self._discovery(None)
 
     async def check_upgrade(self) -> None:
         if self._server is None or await self._version(self._server) != self._server.version:
@@ -112,11 +112,8 @@ class AirflowClient:
         }
         return await self._page(lambda server: {**query, "state": server.waiting_states})
 
-    async def recently_answered(self, limit: int) -> Page:
-        return await self._page(lambda _: {"limit": limit, "order_by": "-responded_at", "response_received": True})
-
     async def read(self, path: TaskPath) -> Snapshot | Missing:
-        reply = await self._call("get_hitl_detail", _place(path))
+        reply = await self._call("get_hitl_detail", _place(path), lambda _: _region(path))
         if reply.is_missing:
             return Missing(task_exists=reply.detail.startswith("Human-in-the-loop"))
         with self._reading(reply, "read a request") as row:
@@ -129,7 +126,8 @@ class AirflowClient:
         """What an attempt was answered before a clear or retry replaced it. Airflow 3.1 does not keep that."""
         if EARLIER_TRY not in (await self._known_server()).paths:
             return None
-        reply = await self._call(EARLIER_TRY, {**_place(attempt.path), "try_number": attempt.try_number})
+        place = {**_place(attempt.path), "try_number": attempt.try_number}
+        reply = await self._call(EARLIER_TRY, place, lambda _: _region(attempt.path))
         if reply.is_missing:
             return None
         with self._reading(reply, "read an earlier try") as row:
@@ -138,41 +136,18 @@ class AirflowClient:
 
     async def handoff(self, path: TaskPath) -> tuple[object, datetime] | None:
         place = {**_place(path), "xcom_key": XCOM_KEY}
-        reply = await self._call("get_xcom_entry", place, lambda _: {"map_index": path.map_index})
+        reply = await self._call("get_xcom_entry", place, lambda _: {"map_index": path.map_index, **_region(path)})
         if reply.is_missing:
             return None
         with self._reading(reply, "read an XCom") as xcom:
             return xcom["value"], read_time(xcom["timestamp"])
 
     async def starter(self, path: TaskPath) -> str | None:
-        async def fetch() -> str | None:
-            with self._reading(await self._call("get_dag_run", _place(path)), "read a DAG run") as run:
-                return run["triggering_user_name"] or None
-
-        return await self._starters.get((path.dag_id, path.run_id), fetch)
-
-    async def tags(self, dag_id: str) -> tuple[str, ...]:
-        async def fetch() -> tuple[str, ...]:
-            with self._reading(await self._call("get_dag", {"dag_id": dag_id}), "read a DAG") as dag:
-                return tuple(tag["name"] for tag in dag["tags"])
-
-        return await self._tags.get(dag_id, fetch)
+        return await self._starters((path.dag_id, path.run_id))
 
     async def account_id(self) -> str | None:
         """The bot's own user, as `assigned_users` would name it."""
-
-        async def fetch() -> str | None:
-            reply = await self._get("/ui/auth/me")
-            if reply.status >= 500 or reply.status == 429:
-                raise reply.unavailable("name the bot's account")
-            if reply.status == 200 and reply.body and "id" in reply.body:
-                return str(reply.body["id"])
-            # Airflow 3.1 has no such call, but its own tokens name their user.
-            token = claims(await self._login.token())
-            user_id = token.get("user_id") or token.get("sub")
-            return str(user_id) if user_id else None
-
-        return await self._account.get(None, fetch)
+        return await self._account(None)
 
     async def may_answer(self, person: Person, dag_id: str, assignee_ids: Iterable[str]) -> Permission:
         reply = await self._get(CHECK_PATH, {"dag_id": dag_id, "assignee": list(assignee_ids)}, person=person)
@@ -200,6 +175,7 @@ class AirflowClient:
         """`audit` lands in Airflow's audit log. `still_safe` has the last word before each send."""
         server = await self._known_server()
         path = server.path("update_hitl_detail", **_place(attempt.path))
+        query = {**audit, **_region(attempt.path)}
         body: dict[str, object] = {"chosen_options": answer.options, "params_input": answer.values}
         if server.renews_requests:
             body["request_created_at"] = attempt.created_at
@@ -208,7 +184,7 @@ class AirflowClient:
             if not still_safe():
                 raise AirflowUnavailable("The answer was held back, as the request may have changed: read it again")
             try:
-                return await self._wire.send("PATCH", path, query=audit, body=body, headers=_headers(token, person))
+                return await self._wire.send("PATCH", path, query=query, body=body, headers=_headers(token, person))
             except ReplyLost:
                 raise refusals.uncertain("no reply came") from None
 
@@ -231,7 +207,27 @@ class AirflowClient:
                 log.warning("Could not look at Airflow's API again", error=str(error))
         raise refusals.answer_failure(reply, as_person=person is not None)
 
-    async def _discover(self) -> None:
+    async def _starter(self, run: tuple[str, str]) -> str | None:
+        reply = await self._call("get_dag_run", {"dag_id": run[0], "dag_run_id": run[1]})
+        with self._reading(reply, "read a DAG run") as found:
+            return found["triggering_user_name"] or None
+
+    async def _tags(self, dag_id: str) -> tuple[str, ...]:
+        with self._reading(await self._call("get_dag", {"dag_id": dag_id}), "read a DAG") as dag:
+            return tuple(tag["name"] for tag in dag["tags"])
+
+    async def _account_id(self, _: None) -> str | None:
+        reply = await self._get("/ui/auth/me")
+        if reply.status >= 500 or reply.status == 429:
+            raise reply.unavailable("name the bot's account")
+        if reply.status == 200 and reply.body and "id" in reply.body:
+            return str(reply.body["id"])
+        # Airflow 3.1 has no such call, but its own tokens name their user.
+        token = claims(await self._login.token())
+        user_id = token.get("user_id") or token.get("sub")
+        return str(user_id) if user_id else None
+
+    async def _discover(self, _: None) -> None:
         reply = await self._get("/openapi.json", deadline=_DISCOVERY_DEADLINE)
         # Once Airflow has been seen here, a 404 is a proxy's, while the API server restarts.
         if reply.status == 404 and self._server is None:
@@ -320,6 +316,10 @@ class AirflowClient:
 
 def _place(path: TaskPath) -> dict[str, object]:
     return {"dag_id": path.dag_id, "dag_run_id": path.run_id, "task_id": path.task_id, "map_index": path.map_index}
+
+
+def _region(path: TaskPath) -> dict[str, object]:
+    return dict(zip(("region_id", "region_index"), path.region or (), strict=False))
 
 
 def _headers(token: str, person: Person | None) -> dict[str, str]:

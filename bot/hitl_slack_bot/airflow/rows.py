@@ -27,7 +27,13 @@ def read_snapshot(row: Row) -> Snapshot | None:
     try:
         task = row["task_instance"]
         path = TaskPath(
-            dag_id=task["dag_id"], run_id=task["dag_run_id"], task_id=task["task_id"], map_index=task["map_index"]
+            dag_id=task["dag_id"],
+            run_id=task["dag_run_id"],
+            task_id=task["task_id"],
+            map_index=task["map_index"],
+            region=(task["region_id"], task["region_index"])
+            if task.get("region_id") and task["map_index"] < 0
+            else None,
         )
         read_time(row["created_at"])
         known = {

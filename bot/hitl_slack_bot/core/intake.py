@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, ConfigDict, Field, ValidationError
 
 from hitl_slack.names import clean_channel, clean_people, is_group, is_user_id
+from hitl_slack.params import is_secret
 from hitl_slack_bot.core import form
 from hitl_slack_bot.core.message import Spot
-from hitl_slack_bot.core.question import Frozen, Question
+from hitl_slack_bot.core.question import Frozen, Question, fingerprint
 from hitl_slack_bot.core.request import Request, Restriction, Terms
 from hitl_slack_bot.core.snapshot import Snapshot
 
@@ -122,6 +123,9 @@ def take_up(
         question=question,
         terms=terms,
         target=target,
+        group=fingerprint(path.dag_id, path.run_id, path.task_id, snapshot.attempt.try_number, target)
+        if path.map_index >= 0
+        else None,
         base_url=stored and stored.base_url,
         seen_at=seen_at,
         deadline=stored and stored.deadline,
@@ -134,7 +138,8 @@ def _repeated(snapshot: Snapshot, stored: _Stored | None) -> tuple[Question, boo
     """Before 3.4 Airflow keeps the first attempt's request. Gives this attempt's, and whether that is in doubt."""
     if stored and stored.subject is not None:
         text, stale = (stored.subject, stored.body or ""), stored.digest != snapshot.digest
-    elif snapshot.rendered_text:
+    elif snapshot.rendered_text and not any(is_secret(param.rules) for param in snapshot.question.params):
+        # With a secret, only the first attempt's could have been cut from the text.
         text, stale = snapshot.rendered_text, False
     else:
         text, stale = (f"{snapshot.attempt.path.task_id} needs an answer", ""), True

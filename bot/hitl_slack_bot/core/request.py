@@ -74,6 +74,8 @@ class Request(Frozen):
     terms: Terms
     target: str
     """The channel or person that the card goes to."""
+    group: str | None = None
+    """The parent message that the indexes of a mapped task share."""
     base_url: str | None = None
     seen_at: float
     deadline: float | None = None
@@ -91,14 +93,6 @@ class Request(Frozen):
     @property
     def key(self) -> str:
         return self.attempt.key
-
-    @property
-    def group(self) -> str | None:
-        """The parent message that the indexes of a mapped task share."""
-        path = self.attempt.path
-        if path.map_index < 0:
-            return None
-        return fingerprint(path.dag_id, path.run_id, path.task_id, self.attempt.try_number, self.target)
 
     @property
     def thread(self) -> str:

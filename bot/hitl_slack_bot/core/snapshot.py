@@ -10,6 +10,8 @@ class TaskPath(Frozen):
     run_id: str
     task_id: str
     map_index: int = -1
+    region: tuple[str, int] | None = None
+    """Which pass of a looping task group, from Airflow 3.4."""
 
 
 class Attempt(Frozen):

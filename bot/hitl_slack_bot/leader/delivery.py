@@ -136,7 +136,7 @@ class Deliverer:
         drawing = await draw(self._term, message)
         if drawing is None and message.origin:
             if message.kind == "card":
-                await self._recovery.restore(message.origin, message.target)
+                await self._recovery.restore(message.origin, message.target, message.parent)
                 return 0
             if not self._recovery.has_seen_all():
                 return _SOON

@@ -122,7 +122,7 @@ class Intake:
                 await change.reply(request, f"mention:{people}", notes.mention(people), urgency)
         log.info("request taken up", link_only=bool(request.link_only))
 
-    async def recover(self, origin: Origin, target: str) -> None:
+    async def recover(self, origin: Origin, target: str, group: str | None) -> None:
         """Stores the request behind an open card that was found in a channel, so that the card can be closed."""
         attempt, airflow = origin.attempt, self._bot.airflow
         about(attempt.path)
@@ -136,6 +136,7 @@ class Intake:
                 request = await self._build(snapshot, read_handoff(found, snapshot), target, tags, self._bot.now())
             else:
                 request = _remnant(origin, target, self._bot.now())
+            request = request.but(group=group)
             async with self._tracker.recording(request, observe(request, seen, self._bot.now()), Urgency.CLOSING):
                 pass
 

@@ -33,8 +33,8 @@ class Recovery:
     def has_seen_all(self) -> bool:
         return self._watch.has_listed_all and self._intake.is_idle
 
-    async def restore(self, origin: Origin, target: str) -> None:
-        await self._intake.recover(origin, target)
+    async def restore(self, origin: Origin, target: str, group: str | None) -> None:
+        await self._intake.recover(origin, target, group)
 
     async def search(self, channel: str) -> None:
         """Returns once the channel has been searched, which happens once in a database's life."""

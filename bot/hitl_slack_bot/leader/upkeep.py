@@ -63,7 +63,11 @@ class Upkeep:
         if delivery is None or delivery.spot is None or delivery.owed:
             return
         parent = await messages.get(delivery.message.parent) if delivery.message.parent else None
-        if not await self._history.exists(delivery.spot, parent.spot.ts if parent and parent.spot else None):
+        thread = parent.spot if parent else None
+        if thread and thread.ts > delivery.spot.ts:
+            # Its parent was deleted and posted anew. Slack keeps the old thread, under a tombstone.
+            return
+        if not await self._history.exists(delivery.spot, thread.ts if thread else None):
             # The update that follows is what proves it gone: history can hide old messages that are still there.
             await messages.doubt([message_id])
             self._term.on_owed(Owed(message_id, delivery.message.target, Urgency.FRESH))

@@ -1,5 +1,7 @@
 """One answer to all the indexes of a mapped task. Each becomes an ordinary click."""
 
+import asyncio
+from contextlib import suppress
 from typing import Any
 from uuid import uuid4
 
@@ -13,6 +15,8 @@ from hitl_slack_bot.slack.actions import detail_of, place_of
 from hitl_slack_bot.slack.note import note_view
 
 _LISTED = 10
+# The confirmation must open within the 3 s of its trigger.
+_CHECK_WITHIN = 1
 
 
 class Bulk:
@@ -30,11 +34,18 @@ class Bulk:
         cards = [self._bot.card(request) for request in await store.requests.get_all(keys[:_LISTED])]
         if not cards:
             return notes.NOTHING_LEFT
+        first, user = cards[0].request, payload["user"]["id"]
+        label = first.question.options[int(option)]
+        if await store.requests.share_terms(action["value"]):
+            check = self._desk.refusal(first, user, rejecting=first.question.is_rejected_by((label,)))
+            with suppress(TimeoutError):
+                if note := await asyncio.wait_for(check, _CHECK_WITHIN):
+                    return note
         batch = Batch(
             id=uuid4().hex,
-            user=payload["user"]["id"],
+            user=user,
             option=int(option),
-            label=cards[0].request.question.options[int(option)],
+            label=label,
             keys=tuple(keys),
             place=place_of(payload),
             link=group.group_link(cards[0]),

@@ -7,11 +7,12 @@ from uuid import uuid4
 
 import structlog
 
-from hitl_slack_bot.core.click import Click, Place
+from hitl_slack_bot.core.click import Click, Place, audit_record
 from hitl_slack_bot.core.message import Note
+from hitl_slack_bot.core.request import Request
 from hitl_slack_bot.service import inbox, notes
 from hitl_slack_bot.service.bot import Bot
-from hitl_slack_bot.service.work import Workers
+from hitl_slack_bot.service.work import OUTAGES, Workers
 from hitl_slack_bot.slack.actions import Verb, detail_of, place_of
 from hitl_slack_bot.slack.api import SlackRefused
 from hitl_slack_bot.slack.blocks import Block
@@ -64,6 +65,20 @@ class Desk:
             return False
         self.bot.clicked.set()
         return True
+
+    async def refusal(self, request: Request, user: str, *, rejecting: bool) -> Note | None:
+        """A refusal before anything is filled in. In doubt there is none: the answer is checked when it is sent."""
+        bot = self.bot
+        try:
+            standing = await bot.access.standing(request.terms, user)
+            if (note := standing.refusal(rejecting=rejecting)) is None:
+                return None
+            async with bot.store.database.transaction() as connection:
+                record = audit_record(request, "refused", bot.now(), reason=note.text, **standing.audited())
+                await bot.store.audit.add(connection, record)
+        except OUTAGES:
+            return None
+        return notes.concerning(note, bot.card(request))
 
     def soon(self, name: str, payload: Payload, work: Callable[[Payload], Coroutine[Any, Any, Note | None]]) -> None:
         """Does the work after the acknowledgement. The person is told its note, or that it failed."""

@@ -3,12 +3,11 @@
 import asyncio
 from typing import Any
 
-from hitl_slack_bot.core.click import audit_record
 from hitl_slack_bot.core.message import Note
 from hitl_slack_bot.core.request import Request
 from hitl_slack_bot.listeners.desk import Desk, Payload
 from hitl_slack_bot.service import notes
-from hitl_slack_bot.service.work import OUTAGES, about
+from hitl_slack_bot.service.work import about
 from hitl_slack_bot.slack import form
 from hitl_slack_bot.slack.actions import FormState, Verb, detail_of, place_of
 from hitl_slack_bot.slack.note import note_view
@@ -48,19 +47,8 @@ class Forms:
             check.cancel()
 
     async def _refusal(self, request: Request, state: FormState, user: str) -> Note | None:
-        bot, question = self._bot, request.question
         # With the choice still to make, the person may yet reject.
-        rejecting = question.is_approval and state.chosen != 0
-        try:
-            standing = await bot.access.standing(request.terms, user)
-            if (note := standing.refusal(rejecting=rejecting)) is None:
-                return None
-            async with bot.store.database.transaction() as connection:
-                record = audit_record(request, "refused", bot.now(), reason=note.text, **standing.audited())
-                await bot.store.audit.add(connection, record)
-        except OUTAGES:
-            return None
-        return notes.concerning(note, bot.card(request))
+        return await self._desk.refusal(request, user, rejecting=request.question.is_approval and state.chosen != 0)
 
     def _obstacle(self, request: Request | None) -> Note | None:
         if request is None:

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from hitl_slack.names import is_email, is_group
-from hitl_slack_bot.airflow import AirflowClient
+from hitl_slack_bot.airflow import AirflowClient, AirflowMisconfigured
 from hitl_slack_bot.core import policy
 from hitl_slack_bot.core.message import Note
 from hitl_slack_bot.core.policy import Account, Person, Roster, Rules
@@ -95,8 +96,10 @@ class Access:
         """The Slack accounts of an Airflow user. Only the plugin can tell the bot their e-mail."""
         email = None
         if self._routing.answer_as == "person":
-            account = await self._recent_account(((kind, value), terms.dag_id, ()))
-            username, email = account.username or username, account.email
+            # Without the plugin nobody can answer, but the request should still get its card.
+            with suppress(AirflowMisconfigured):
+                account = await self._recent_account(((kind, value), terms.dag_id, ()))
+                username, email = account.username or username, account.email
         names = policy.slack_names(username, self._routing) + ([email.lower()] if email else [])
         return frozenset().union(*await asyncio.gather(*map(self._directory.users, names)))
 

@@ -114,6 +114,10 @@ class Requests:
     async def alike(self, thread: str, shape: str) -> list[str]:
         return await self._keys(select(requests.c.key).filter_by(thread=thread, shape=shape).order_by("map_index"))
 
+    async def share_terms(self, thread: str) -> bool:
+        query = select(requests.c.terms).filter_by(thread=thread, status="waiting").distinct().limit(2)
+        return len(await self._db.rows(query)) == 1
+
     async def any_open(self, thread: str, besides: str = "") -> bool:
         query = select(requests.c.key).where(requests.c.thread == thread, requests.c.key != besides, _OPEN)
         return bool(await self._keys(query.limit(1)))

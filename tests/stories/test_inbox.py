@@ -1,0 +1,79 @@
+"""Home and /approvals."""
+
+from hitl_slack_bot.core.routes import Route
+from hitl_slack_bot.slack.listing import PAGE
+from tests.support.fake_airflow import notifier, param
+from tests.support.world import MANAGERS, story
+
+FINANCE = Route(dags=("pay",), channel="#finance", approvers=("everyone",))
+
+
+@story(FINANCE, MANAGERS)
+async def test_home_lists_what_one_may_answer_and_can_see_most_urgent_first(world):
+    world.airflow.ask(subject="Old and patient")
+    await world.settle(1)
+    world.airflow.ask(subject="Due soon", timeout=600, handoff=notifier())
+    world.airflow.ask(subject="Private payment", dag_id="pay")
+    world.airflow.ask(subject="Has a password", params={"key": param("", format="password")})
+    await world.settle(5)
+
+    text = (await world.approver.open_home()).text
+    assert text.index("Due soon") < text.index("Old and patient") < text.index("Private payment")
+    assert "password" not in text
+    assert "Private payment" in (await world.requester.open_home()).text
+    assert "Old and patient" not in world.requester.home.text
+    assert "Nothing is waiting" in (await world.viewer.open_home()).text
+
+
+@story()
+async def test_an_answer_from_home_closes_the_card_and_becomes_a_recent_decision(world):
+    task = world.airflow.ask()
+    card = await world.card()
+    await world.approver.click(await world.approver.open_home(), "Approve")
+    await world.settle()
+    assert task.answer and "Approved" in card.text
+    assert "Nothing is waiting" in world.approver.home.text
+    assert "Answered “Approve” · Publish the report?" in world.approver.home.text
+
+
+@story()
+async def test_the_command_pages_through_the_same_list_and_its_forms_answer(world):
+    tasks = [world.airflow.ask(subject=f"Request {n:02}", params={"n": param(n)}) for n in range(PAGE + 1)]
+    await world.settle()
+    await world.approver.command("/approvals")
+    listed = await world.approver.wait_for_modal()
+    assert f"Waiting for you: {PAGE + 1}" in listed.text
+    await world.approver.click(listed, "Next")
+    await world.until(lambda: listed.buttons.count("Approve") == 1)
+
+    await world.approver.click(listed, "Approve")
+    await world.until(lambda: world.approver.modal is not listed)
+    await world.approver.submit()
+    await world.settle()
+    assert sum(bool(task.answer) for task in tasks) == 1
+    assert f"Waiting for you: {PAGE}" in listed.text
+    assert "Airflow has your answer" in world.told(world.approver)[0]
+
+
+@story(
+    Route(channel="approver@example.com", approvers=("everyone",), notify_starter=True),
+    people={"U0REQUESTER": "requester"},
+)
+async def test_a_card_can_be_a_direct_message_and_the_starter_hears_the_outcome(world):
+    world.airflow.ask(starter="requester")
+    [card] = await world.until(lambda: world.approver.private_messages)
+    assert "Publish" in (await world.approver.open_home()).text
+    assert "Publish" not in (await world.second.open_home()).text
+    await world.approver.click(card, "Reject")
+    await world.settle()
+    await world.restart()
+    await world.settle()
+    [told] = world.told(world.requester)
+    assert "Rejected by" in told
+
+
+@story()
+async def test_show_all_opens_the_whole_of_a_long_body(world):
+    world.airflow.ask(body="\n\n".join(f"Row {n} has drifted from its source." for n in range(2_000)))
+    await world.viewer.click(await world.card(), "Show all")
+    assert "Row 1999 " in (await world.viewer.wait_for_modal()).text

@@ -1,0 +1,99 @@
+from tests.support.fake_airflow import notifier, param
+from tests.support.world import story
+
+
+def ask_mapped(world, indexes, **asked):
+    return [world.airflow.ask(run_id="run", map_index=n, subject=f"Promote shard {n}?", **asked) for n in indexes]
+
+
+@story()
+async def test_one_parent_has_live_counts_twenty_cards_and_a_list_for_the_rest(world):
+    tasks = ask_mapped(world, [0], handoff=notifier("#approvals", world.link_message()))
+    tasks += ask_mapped(world, range(1, 25), handoff=notifier("#approvals"))
+    await world.settle()
+    [parent] = world.messages()
+    assert "25 waiting" in parent.text
+    assert len(parent.replies) == 20
+
+    await world.approver.click(next(card for card in parent.replies if "shard 3?" in card.text), "Reject")
+    await world.approver.click(parent, "Answer one by one…")
+    listed = await world.approver.wait_for_modal()
+    while "Next" in listed.buttons:
+        await world.approver.click(listed, "Next")
+        await world.settle(1)
+    await world.approver.click(listed, "Approve", nth=listed.buttons.count("Approve") - 1)
+    await world.settle()
+    assert [n for n, task in enumerate(tasks) if task.answer] == [3, 24]
+    assert "23 waiting · 1 approved · 1 rejected" in parent.text
+
+
+@story()
+async def test_a_link_message_that_comes_after_the_parent_is_removed(world):
+    ask_mapped(world, [1], handoff=notifier("#approvals"))
+    parent = await world.card()
+    ask_mapped(world, [0], handoff=notifier("#approvals", world.link_message()))
+    await world.settle()
+    assert world.messages() == [parent]
+
+
+@story()
+async def test_approve_all_covers_what_was_shown_checks_each_and_reports(world):
+    tasks = ask_mapped(world, range(4)) + ask_mapped(world, [4], handoff=notifier(approvers=["U0SECOND"]))
+    parent = await world.card("5 waiting")
+    await world.approver.click(parent, "Approve all")
+    assert "to 5 requests" in (await world.approver.wait_for_modal()).text
+
+    [late] = ask_mapped(world, [5])
+    tasks[0].answer_in_ui("Reject")
+    await world.settle(5)
+    await world.approver.submit()
+    await world.settle()
+
+    assert [task.answer and task.answer.options[0] for task in tasks] == [
+        "Reject",
+        "Approve",
+        "Approve",
+        "Approve",
+        None,
+    ]
+    assert late.patches == tasks[0].patches == []
+    [report] = world.told(world.approver)
+    assert "for 3 of 5" in report and "1 had ended" in report
+    assert "1 not answered (index 4): You are not an approver" in report
+
+
+@story()
+async def test_someone_who_may_answer_none_is_refused_before_the_confirmation(world):
+    ask_mapped(world, range(3))
+    await world.viewer.click(await world.card("3 waiting"), "Approve all")
+    await world.settle()
+    assert world.viewer.modal is None
+    assert "not an approver" in world.told(world.viewer)[0]
+
+
+@story()
+async def test_indexes_that_differ_or_need_fields_are_answered_one_by_one(world):
+    ask_mapped(world, [0])
+    ask_mapped(world, [1], params={"note": param("")})
+    assert (await world.card("2 waiting")).buttons == ["Answer one by one…", "Open in Airflow"]
+
+
+@story(rate_limits=True)
+async def test_a_thousand_indexes_hold_up_nothing_else(world):
+    tasks = ask_mapped(world, range(1_000))
+    asked = world.now()
+    parent = await world.card("waiting")
+    assert "Approve all" in parent.buttons
+    other = world.airflow.ask(dag_id="other", subject="Something else")
+    card = await world.card("Something else")
+    assert world.now() - asked < 6
+
+    await world.until(lambda: "1,000 waiting" in parent.text)
+    await world.approver.click(parent, "Approve all")
+    await world.approver.wait_for_modal()
+    await world.approver.submit()
+    await world.settle(5)
+    await world.second.click(card, "Approve")
+    await world.until(lambda: "Approved" in card.text, timeout=1)
+    assert other.answer and not all(task.answer for task in tasks)
+    await world.until(lambda: "1,000 approved" in parent.text)
