@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from typing import Any, cast
-from urllib.parse import urlsplit
 
 from hitl_slack.handoff import Restrictions
+from hitl_slack.link import is_web_address
 from hitl_slack.names import EVERYONE, clean_channel, clean_people
 
 
@@ -29,11 +29,6 @@ def read_base_url(value: Any) -> str | None:
     if written and not is_web_address(written):
         raise ValueError(f"base_url is {written!r}: write Airflow's address, such as https://airflow.example.com")
     return written.rstrip("/") or None
-
-
-def is_web_address(text: str) -> bool:
-    address = urlsplit(text)
-    return address.scheme in ("http", "https") and bool(address.netloc)
 
 
 def read_people(argument: str, items: Iterable[Any]) -> list[str]:

@@ -1,6 +1,11 @@
 """Links into Airflow's UI. Airflow's own helper drops a path prefix and is wrong for mapped tasks."""
 
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
+
+
+def is_web_address(text: str) -> bool:
+    address = urlsplit(text)
+    return address.scheme in ("http", "https") and bool(address.netloc)
 
 
 def run_link(base_url: str, dag_id: str, run_id: str) -> str:

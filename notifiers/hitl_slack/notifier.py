@@ -15,14 +15,13 @@ from hitl_slack import asking
 from hitl_slack.arguments import (
     as_list,
     is_template,
-    is_web_address,
     read_base_url,
     read_channel,
     read_people,
     read_rules,
 )
 from hitl_slack.handoff import VERSION, XCOM_KEY, Handoff, Message, NotifierEntry
-from hitl_slack.link import run_link, task_link
+from hitl_slack.link import is_web_address, run_link, task_link
 from hitl_slack.names import is_email
 
 # For all of a task's notifiers together. The rest of the promised 10 s is for the calls to Airflow.

@@ -116,6 +116,7 @@ class Contract:
         assert (await world.refusal(first, "Reject")).status == 409
         ended = await world.ended(first)
         assert (ended.state, ended.response, response.by.id) == ("success", response, "admin")
+        assert first.attempt in [found.attempt for found in (await client.recently_answered(20)).snapshots]
 
         world.clear(path)
         second = await world.until(path, lambda found: found.waiting)

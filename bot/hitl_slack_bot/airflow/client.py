@@ -112,6 +112,9 @@ class AirflowClient:
         }
         return await self._page(lambda server: {**query, "state": server.waiting_states})
 
+    async def recently_answered(self, limit: int) -> Page:
+        return await self._page(lambda _: {"limit": limit, "order_by": "-responded_at", "response_received": True})
+
     async def read(self, path: TaskPath) -> Snapshot | Missing:
         reply = await self._call("get_hitl_detail", _place(path), lambda _: _region(path))
         if reply.is_missing:

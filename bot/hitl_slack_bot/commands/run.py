@@ -81,8 +81,8 @@ async def _open(settings: Settings, stack: AsyncExitStack) -> Bot:
     directory = await _from_slack("SLACK_BOT_TOKEN", lambda: Directory.of(slack))
     await _check_airflow(airflow)
     timing = Timing(hold=settings.hold_seconds, keep_requests=settings.keep_requests, keep_audit=settings.keep_audit)
-    urls = {"airflow_url": settings.airflow_host, "public_url": settings.airflow_public_url}
-    return Bot(Store(database), airflow, slack, directory, settings.routing, timing=timing, **urls)  # type: ignore[arg-type]
+    urls = settings.airflow_host, settings.airflow_public_url
+    return Bot(Store(database), airflow, slack, directory, settings.routing, *urls, timing)
 
 
 async def _check_airflow(airflow: AirflowClient) -> None:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, ValidationError
 
+from hitl_slack.link import is_web_address
 from hitl_slack.names import clean_channel, clean_people, is_group, is_user_id
 from hitl_slack.params import is_secret
 from hitl_slack_bot.core import form
@@ -38,7 +39,7 @@ class _Stored(Frozen):
     version: Literal[1]
     attempt: str
     notifiers: tuple[_Notifier, ...]
-    base_url: str | None = None
+    base_url: Annotated[str, AfterValidator(lambda url: url if is_web_address(url) else None)] | None = None
     deadline: float | None = Field(default=None, gt=0, lt=_LAST_SECOND_OF_9999)
     subject: str | None = None
     body: str | None = None

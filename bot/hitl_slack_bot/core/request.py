@@ -49,9 +49,9 @@ class Sent(Frozen):
     reply: Response | None = None
 
     def explains(self, response: Response) -> bool:
-        if response.by is None or response.answer != self.answer:
-            return False
-        return response.by.id == self.account or (self.reply is not None and response.at == self.reply.at)
+        if self.reply and response.at == self.reply.at:
+            return True
+        return response.by is not None and response.by.id == self.account and response.answer == self.answer
 
 
 Ending = Literal["answered", "defaulted", "timed_out", "unanswered", "moved_on", "cleared", "deleted"]

@@ -123,7 +123,7 @@ class _Turn:
 
     async def _judge(self) -> Note | None:
         request = self._stored
-        meant = votes.meant_answer(request, self._click)
+        meant = await asyncio.to_thread(votes.meant_answer, request, self._click)
         self._standing = await self._bot.access.standing(request.terms, self._click.user, fresh=True)
         if isinstance(meant, Note):
             return self._standing.refusal(rejecting=True) or meant

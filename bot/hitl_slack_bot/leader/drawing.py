@@ -1,5 +1,6 @@
 """What a message should show now."""
 
+import asyncio
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -43,7 +44,8 @@ async def draw(term: Term, message: Message) -> Drawing | None:
             return None
         about(request.attempt.path)
         card = bot.card(request, term.sending.get(request.key))
-        return _drawing(message, card.layouts(), is_open=request.outcome is None)
+        # In a thread, so that a large request delays nobody's acknowledgement.
+        return await asyncio.to_thread(_drawing, message, card.layouts(), is_open=request.outcome is None)
     requests = bot.store.requests
     if (sample := await requests.sample_of(message.id)) is None:
         return None

@@ -97,8 +97,16 @@ class Intake:
     ) -> Request:
         airflow = self._bot.airflow
         starter = await airflow.starter(snapshot.attempt.path)
-        facts = {"target": target, "tags": tags, "starter": starter, "seen_at": seen_at}
-        request = take_up(snapshot, handoff, airflow_renews=airflow.server.renews_requests, **facts)  # type: ignore[arg-type]
+        request = await asyncio.to_thread(
+            take_up,
+            snapshot,
+            handoff,
+            target=target,
+            tags=tags,
+            starter=starter,
+            airflow_renews=airflow.server.renews_requests,
+            seen_at=seen_at,
+        )
         return request.but(link_only=await self._bot.access.link_only_reason(request.terms))
 
     async def _store_new(self, request: Request, handoff: Handoff) -> None:

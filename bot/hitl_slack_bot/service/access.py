@@ -74,10 +74,10 @@ class Access:
         )
 
     async def starter(self, terms: Terms) -> frozenset[str]:
-        return await self._in_slack(terms, "username", terms.starter, terms.starter) if terms.starter else frozenset()
+        return await self._in_slack(terms, "name", terms.starter) if terms.starter else frozenset()
 
     async def assignees(self, terms: Terms) -> frozenset[str]:
-        found = await asyncio.gather(*(self._in_slack(terms, "id", user.id, user.id) for user in terms.assignees))
+        found = await asyncio.gather(*(self._in_slack(terms, "id", user.id) for user in terms.assignees))
         return frozenset().union(*found)
 
     async def expected(self, terms: Terms) -> frozenset[str]:
@@ -92,9 +92,9 @@ class Access:
     async def mentions(self, names: Iterable[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(filter(None, await asyncio.gather(*map(self._directory.mention, names)))))
 
-    async def _in_slack(self, terms: Terms, kind: str, value: str, username: str) -> frozenset[str]:
+    async def _in_slack(self, terms: Terms, kind: str, value: str) -> frozenset[str]:
         """The Slack accounts of an Airflow user. Only the plugin can tell the bot their e-mail."""
-        email = None
+        username, email = value, None
         if self._routing.answer_as == "person":
             # Without the plugin nobody can answer, but the request should still get its card.
             with suppress(AirflowMisconfigured):

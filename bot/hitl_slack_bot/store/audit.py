@@ -38,7 +38,10 @@ class Audit:
             query = query.where(audit.c.dag_id == dag_id)
         if person is not None:
             names = (audit.c.slack_user, audit.c.email, audit.c.airflow_user)
-            query = query.where(or_(*(func.lower(name) == func.lower(person) for name in names)))
+            named = or_(*(func.lower(name) == func.lower(person) for name in names))
+            # Some records, such as a click that came too late, know the person by Slack id alone.
+            ids = [row.slack_user for row in await self._db.rows(select(audit.c.slack_user).where(named).distinct())]
+            query = query.where(named | audit.c.slack_user.in_(filter(None, ids)))
         if since is not None:
             query = query.where(audit.c.at >= since)
         if before is not None:

@@ -37,7 +37,9 @@ class Requests:
 
     async def save(self, connection: AsyncConnection, request: Request, wake_at: float | None) -> None:
         question = request.question
-        one_click = request.status == "waiting" and not question.multiple and not form.has_fields(question)
+        one_click = (
+            request.group and request.status == "waiting" and not question.multiple and not form.has_fields(question)
+        )
         row = {
             "key": request.key,
             "thread": request.thread,
