@@ -179,7 +179,7 @@ async def test_the_audit_is_searched_across_pages(store, monkeypatch):
     assert await audited(store, dag_id="a", since=3) == [three, four]
     assert await audited(store, before=3, person="u1") == [one, two]
     people = ("Approver@example.com", "admin", "%")
-    assert [await audited(store, person=name) for name in people] == [[one], [four], []]
+    assert [await audited(store, person=name) for name in people] == [[one, two, three], [four], []]
     assert await store.audit.of_batch("batch") == [two, three]
     assert [await store.audit.decisions_of("U1", limit) for limit in (1, 5)] == [[three], [three, one]]
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from hitl_slack_bot.core.routes import Route
 from hitl_slack_bot.slack import card as card_module
 from tests.support.fake_airflow import VERSIONS, notifier, param
 from tests.support.virtual_time import sqlite
@@ -333,3 +334,20 @@ async def test_ended_requests_are_pruned_and_the_audit_is_kept(world):
         for table in ("requests", "messages", "audit")
     ]
     assert counts == [1, 1, 1]
+
+
+@story(Route(dags=("quiet",), channel="#deploys", approvers=("everyone",)), MANAGERS, rate_limits=True, replicas=0)
+async def test_a_first_start_beside_a_backlog_keeps_to_slacks_rates_and_delays_nothing_new(world):
+    backlog = [world.airflow.ask(dag_id="quiet" if number % 100 == 0 else "busy") for number in range(2_000)]
+    await world.settle(600)
+    await world.start()
+    await world.settle(45)
+    assert len(world.messages("#deploys")) == 20
+    assert len(world.messages()) >= 0.9 * 45
+
+    world.airflow.ask(subject="Brand new")
+    await world.until(lambda: any("Brand new" in card.text for card in world.messages()), timeout=3)
+    posted = world.messages()[0]
+    next(task for task in backlog if task.path.run_id + "\n" in posted.text + "\n").answer_in_ui()
+    await world.until(lambda: "Approved" in posted.text, timeout=3)
+    assert not any(call.error for call in world.slack.calls)

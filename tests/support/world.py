@@ -273,7 +273,8 @@ class World:
 
 def _owned_task(loop, coroutine, **options):
     task = asyncio.Task(coroutine, loop=loop, **options)
-    if replica := _owner.get(None):
+    # The connection is shared, so even a dead replica must hand it back.
+    if (replica := _owner.get(None)) and coroutine.__qualname__ != "AsyncConnection.close":
         replica.tasks.add(task)
         task.add_done_callback(replica.tasks.discard)
         if not replica.alive:

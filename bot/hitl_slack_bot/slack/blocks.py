@@ -99,9 +99,9 @@ def moment(at: float) -> Block:
     return {"type": "date", "timestamp": int(at), "format": _MOMENT, "fallback": _in_utc(at)}
 
 
-def timed(before: str, at: float) -> Block:
-    """The same for a context block, which has no rich text. `before` must be the bot's own words."""
-    return {"type": "mrkdwn", "text": f"{before} <!date^{int(at)}^{_MOMENT}|{_in_utc(at)}>", "verbatim": True}
+def timed(before: str, at: float, after: str) -> Block:
+    """The same for a context block, which has no rich text. The words around it must be the bot's own."""
+    return {"type": "mrkdwn", "text": f"{before}<!date^{int(at)}^{_MOMENT}|{_in_utc(at)}>{after}", "verbatim": True}
 
 
 def _in_utc(at: float) -> str:

@@ -186,7 +186,10 @@ class Card:
         elements = [plain(" · ".join([*origin(request, f" [{label or index}]" if index >= 0 else ""), *needs]))]
         if request.deadline and not request.outcome:
             then = wording.at_deadline(request.question, hidden=self.rules.hidden)
-            elements += [blocks.timed("Answer by", request.deadline), plain(f"or {then}", 200)]
+            words, quote, options_named = then.partition(" “")
+            elements.append(blocks.timed("Answer by ", request.deadline, f", or {words}"))
+            if quote:
+                elements.append(plain(f"“{options_named}", 200))
         return {"type": "context", "elements": elements}
 
 

@@ -67,7 +67,8 @@ class CheckDag(TestCase):
                 self.assertEqual([check_dag(dag) for dag in dags], [[]])
 
     def test_the_manuals_samples_run(self):
-        samples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/writing-dags.md").read_text(), re.DOTALL)
+        pages = (ROOT / "README.md").read_text() + (ROOT / "docs/writing-dags.md").read_text()
+        samples = re.findall(r"```python\n(.*?)```", pages, re.DOTALL)
         names = {"__name__": "sample"}
         for sample in samples:
             exec(compile(sample, __file__, "exec"), names)
