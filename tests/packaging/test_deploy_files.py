@@ -54,7 +54,9 @@ def test_the_kubernetes_manifests_fit_its_schemas():
     manifests = sorted((DEPLOY / "kubernetes").glob("*.yaml"))
     report = run(tool("kubernetes-validate"), "--strict", *manifests)
     # It only warns of a kind that it does not know.
-    assert report.count("passed for resource") == sum(len(list(yaml.safe_load_all(each.read_text()))) for each in manifests)
+    assert report.count("passed for resource") == sum(
+        len(list(yaml.safe_load_all(each.read_text()))) for each in manifests
+    )
 
 
 def test_the_kubernetes_pods_get_valid_settings(tmp_path):
