@@ -1,6 +1,7 @@
 """Trouble on every side, with nothing lost, nothing doubled and the person told."""
 
 import asyncio
+import itertools
 from dataclasses import replace
 
 import pytest
@@ -351,3 +352,14 @@ async def test_a_first_start_beside_a_backlog_keeps_to_slacks_rates_and_delays_n
     next(task for task in backlog if task.path.run_id + "\n" in posted.text + "\n").answer_in_ui()
     await world.until(lambda: "Approved" in posted.text, timeout=3)
     assert not any(call.error for call in world.slack.calls)
+
+
+@story()
+async def test_before_3_4_answers_reach_airflow_one_at_a_time_however_slow_it_is(world):
+    tasks = [world.airflow.ask() for _ in range(20)]
+    await world.settle(15)
+    world.airflow.delay = 1
+    await asyncio.gather(*(world.approver.click(card, "Approve") for card in world.messages()))
+    await world.until(lambda: all(task.answer for task in tasks))
+    times = sorted(patch.at for task in tasks for patch in task.patches)
+    assert all(later - earlier >= 1 for earlier, later in itertools.pairwise(times))

@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -67,6 +67,7 @@ class AirflowClient:
         self._clock = clock
         # httpx slows down with the square of the requests queued in its pool, so they queue here.
         self._reads = asyncio.Semaphore(CONCURRENT_READS)
+        self._one_answer = asyncio.Lock()
         self._server: Server | None = None
         self._discovered_at = -math.inf
         self._discovery: Memo[None, None] = Memo(self._discover, 0)
@@ -184,12 +185,14 @@ class AirflowClient:
             body["request_created_at"] = attempt.created_at
 
         async def send(token: str) -> Reply:
-            if not still_safe():
-                raise AirflowUnavailable("The answer was held back, as the request may have changed: read it again")
-            try:
-                return await self._wire.send("PATCH", path, query=query, body=body, headers=_headers(token, person))
-            except ReplyLost:
-                raise refusals.uncertain("no reply came") from None
+            # Before 3.4, two answers at once can deadlock an API server on SQLite and take its scheduler down.
+            async with nullcontext() if server.renews_requests else self._one_answer:
+                if not still_safe():
+                    raise AirflowUnavailable("The answer was held back, as the request may have changed: read it again")
+                try:
+                    return await self._wire.send("PATCH", path, query=query, body=body, headers=_headers(token, person))
+                except ReplyLost:
+                    raise refusals.uncertain("no reply came") from None
 
         reply = await send(token := await self._login.token())
         if reply.status < 500 and await self._renewed_after(reply, token, person):
