@@ -108,7 +108,7 @@ def _editable(block_id: str, each: Input, may_reject: bool, spare_blocks: int) -
     block = _input(block_id, each.field.label, each.element(optional=optional), optional=optional)
     formatted = _formatted_description(each.field, spare_blocks)
     notes = _notes(each, needed_to_approve=may_reject and not each.field.default_fits)
-    hint = " ".join(filter(None, ["" if formatted else each.field.description, *notes]))
+    hint = " · ".join(filter(None, ["" if formatted else each.field.description, " ".join(filter(None, notes))]))
     return [block | ({"hint": plain(hint, LABEL_TEXT)} if hint else {}), *formatted]
 
 
