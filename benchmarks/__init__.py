@@ -1,0 +1,1 @@
+"""Measures the bot beside its alternatives: `python -m benchmarks --help`."""

@@ -1,0 +1,1 @@
+"""What the bot is compared with. Each runs as a process of its own."""
