@@ -22,7 +22,7 @@ _SANDBOX_TOUR = """\
 Things to try ("Viewing as", at the top of the page, switches person):
   #approvals  Approve the sales report as Viewer, whose Airflow role may not, and then as Approver.
               Requester started the run, and is told the outcome.
-              Leave the failed rows alone: the thread gets a reminder after 30 s and an escalation after 90 s.
+              Leave the failed rows alone: the thread gets a reminder after 30 s and an escalation after 60 s.
   #deploys    Fill in the rollout's form. Approve both services of the mapped task at once, or each in its thread.
               The backfill takes its default after 2 minutes.
   #finance    The invoice needs two people, and Requester may not be one of them.

@@ -92,12 +92,12 @@ async def test_clicks_on_the_page_drive_airflow_and_ctrl_c_leaves_nothing(instal
     find_chromium()
     async with demo_in(tmp_path, install("wheel", "demo").command, "demo", env=dotenv) as demo:
         await demo.says(READY)
-        demo.airflow().trigger("publish_report", run_id="second")
 
         async with browser_page(demo.address("Slack")) as page:
             page.set_default_timeout(PATIENCE * 1000)
             approved, rejected = (card(page, run_id, "weekly sales report") for run_id in (RUN_ID, "second"))
             await approved.get_by_role("button", name="Approve").click()
+            demo.airflow().trigger("publish_report", run_id="second")
             await rejected.get_by_role("button", name="Reject").click()
 
             await page.get_by_role("link", name="deploys").click()
