@@ -16,7 +16,7 @@ from benchmarks.rig.stage import Rig
 from hitl_slack_demo.airflow_install import DEFAULT_VERSION
 from tests.support.postgres import MISSING, Postgres, binaries
 
-SECTIONS = ("clicks", "burst", "posting", "backlog", "scale", "start", "airflow_side", "mapped", "wide")
+SECTIONS = ("clicks", "burst", "posting", "backlog", "scale", "start", "airflow_side", "mapped", "wide", "wider")
 
 
 @click.command("python -m benchmarks")

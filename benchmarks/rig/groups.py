@@ -29,5 +29,5 @@ async def approve_all(stage: Stage, parent: Message, asks: Sequence[Ask]) -> dic
     offered = await timing.modal(stage, stage.approver.click(parent, "Approve all"), f"to {len(asks):,} requests?")
     began = time.time()
     acknowledged = (await stage.approver.submit()).latency
-    await stage.require_answers([(ask, "Approve") for ask in asks])
-    return {"confirmation opens": offered, "acknowledged": acknowledged, "all in Airflow": time.time() - began}
+    answered = await stage.require_answers([(ask, "Approve") for ask in asks])
+    return {"confirmation opens": offered, "acknowledged": acknowledged, "all in Airflow": answered - began}

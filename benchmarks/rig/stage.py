@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import math
 import os
 import tempfile
 import time
@@ -136,13 +137,18 @@ class Stage:
             logs = "\n".join(process.last_words() for process in self._processes)
             raise Unsound(f"gave up waiting for {what}\n{logs}") from None
 
-    async def require_answers(self, expected: Sequence[tuple[Ask, str]]) -> None:
+    async def require_answers(self, expected: Sequence[tuple[Ask, str]]) -> float:
+        """Waits until Airflow holds exactly these, each from one PATCH. Gives the time at which the last ended."""
         wanted = {ask.id: [option] for ask, option in expected}
 
+        def patches() -> list[float]:
+            return [call.ended for call in self.proxy.calls if call.method == "PATCH"]
+
         async def has_them_all() -> bool:
-            return len(await self.rows.answers()) >= len(wanted)
+            stored = len(await self.rows.answers())
+            return stored >= len(wanted) and math.inf not in patches()
 
         await self.eventually(has_them_all, f"Airflow to hold {len(wanted)} answers")
         require(await self.rows.answers() == wanted, "Airflow holds other answers than were given")
-        patches = sum(call.method == "PATCH" for call in self.proxy.calls)
-        require(patches == len(wanted), f"{patches} answers were sent for {len(wanted)} requests")
+        require(len(patches()) == len(wanted), f"{len(patches())} answers were sent for {len(wanted)} requests")
+        return max(patches())

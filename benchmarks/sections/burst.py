@@ -21,8 +21,7 @@ async def measure(rig: Rig) -> AsyncIterator[Figure]:
         clicks = [(timing.card_of(stage, ask), option) for ask, option in chosen]
         began = time.time()
         acknowledged = await asyncio.gather(*(_click(stage, *click) for click in clicks))
-        await stage.require_answers(chosen)
-        answered = time.time() - began
+        answered = await stage.require_answers(chosen) - began
     what = f"{len(asks)} clicks at once"
     yield Figure(f"{what}: acknowledged", [at - began for at in acknowledged], each_under=1)
     yield Figure(f"{what}: all in Airflow", [answered], note="none lost")

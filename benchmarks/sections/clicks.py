@@ -12,6 +12,7 @@ from benchmarks.rig import rivals, timing
 from benchmarks.rig.inputs import FORM, Ask
 from benchmarks.rig.product import Product
 from benchmarks.rig.stage import Rig, Stage
+from hitl_slack_demo.sandbox import NotAcknowledged
 
 DELAYS = (0, 100)
 # Two delays' worth of closed cards must fit in Slack's burst of 50 updates.
@@ -40,7 +41,7 @@ async def measure(rig: Rig) -> AsyncIterator[Figure]:
             await rivals.start_peer(stage)
             peer = await _answers(stage, asks, reach_airflow=False)
         others["peer"] = peer
-    except Unsound as error:
+    except (Unsound, NotAcknowledged) as error:
         note = f"**The peer did not run:** {' '.join(str(error).split())[:300]}"
 
     def compared(measure: str, kind: str, delay: int, **more) -> Figure:

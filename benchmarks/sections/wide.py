@@ -1,5 +1,5 @@
-"""Each way to run the bot, at a usual size and at ten times it, on seeded random text, with no delay. The first sample,
-with cold caches, counts. The hold is off, so that it is no part of answering all.
+"""Each way to run the bot, at a usual size, on seeded random text, with no delay. The first sample, with cold caches,
+counts. The hold is off, so that it is no part of answering all.
 """
 
 import csv
@@ -18,9 +18,8 @@ USUAL = {"waiting": 200, "options": 1_000, "characters": 15_000, "indexes": 10, 
 SAMPLES = 5
 
 
-async def measure(rig: Rig) -> AsyncIterator[Figure]:
-    scales = (1,) if rig.quick else (1, 10)
-    for times, http, postgres in product(scales, (False, True), (False, True)):
+async def measure(rig: Rig, times: int = 1) -> AsyncIterator[Figure]:
+    for http, postgres in product((False, True), repeat=2):
         for figure in await _one_way(rig, {name: size * times for name, size in USUAL.items()}, http, postgres):
             yield figure
 
