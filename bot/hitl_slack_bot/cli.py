@@ -1,6 +1,7 @@
 """The `hitl-slack` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
 import io
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +22,8 @@ def main() -> None:
 @main.command()
 def run() -> None:
     """Start the bot, with settings from the environment or .env."""
+    # As a container's first process, it would otherwise ignore a SIGTERM that comes during the imports.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with _one_line_errors():
         import asyncio
 

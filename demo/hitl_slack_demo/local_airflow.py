@@ -209,6 +209,8 @@ class LocalAirflow:
             "CORE__AUTH_MANAGER": _AUTH_MANAGERS[self.auth],
             "CORE__DAGS_ARE_PAUSED_AT_CREATION": False,
             "CORE__EXECUTION_API_SERVER_URL": f"{self.url}/execution/",
+            # Left unset, components that start together each generate their own.
+            "CORE__FERNET_KEY": "",
             "CORE__LOAD_EXAMPLES": False,
             "CORE__MAX_ACTIVE_RUNS_PER_DAG": 256,
             "CORE__MAX_ACTIVE_TASKS_PER_DAG": 256,
@@ -217,7 +219,7 @@ class LocalAirflow:
             "DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST": json.dumps(bundles),
             "DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": 600,
             "DAG_PROCESSOR__PARSING_PROCESSES": 4,
-            "DATABASE__SQL_ALCHEMY_CONN": self.database_url or f"sqlite:///{self.folder}/airflow.db",
+            "DATABASE__SQL_ALCHEMY_CONN": self.database_url or f"sqlite:///{self.folder}/airflow.db?timeout=30",
             "HITL_SLACK__BOT_USER": "bot",
             "SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": 0.5,
             "SCHEDULER__TRIGGER_TIMEOUT_CHECK_INTERVAL": 1,

@@ -258,12 +258,13 @@ class Histories(RuleBasedStateMachine):
         live = Counter(attempt_of(card.as_json()).id for card in cards if attempt_of(card.as_json()))
         waiting = [task for task in self.world.airflow.tasks.values() if task.state in WAITING and not task.answer]
         wrong = [] if live == Counter(task.id for task in waiting) else [("live", live)]
-        wrong += [("doubled", mark) for mark, n in Counter(mark_of(c.as_json()) for c in self.cards()).items() if n > 1]
         wrong += [("stuck", card.text) for card in cards if "sending the answer" in card.text]
         wrong += [
             ("dead", card.text) for card in self.cards() if len(card.buttons) > 1 and not attempt_of(card.as_json())
         ]
         parents = [card for card in self.cards() if card not in cards and attempt_of(card.as_json())]
+        marks = Counter(mark_of(card.as_json()) for card in cards + parents)
+        wrong += [("doubled", mark) for mark, number in marks.items() if number > 1]
         if bool(parents) != any(task.path.map_index >= 0 for task in waiting):
             wrong.append(("parent", [card.text for card in parents]))
         return wrong

@@ -10,32 +10,14 @@ from hitl_slack_bot.core.routes import Route
 from hitl_slack_bot.slack import card as card_module
 from tests.support.fake_airflow import VERSIONS, notifier, param
 from tests.support.virtual_time import sqlite
-from tests.support.world import MANAGERS, TIMING, story
-
-OPEN = ["Approve", "Reject", "Open in Airflow"]
-
-
-async def answerable_card(world, **asked):
-    task = world.airflow.ask(**asked)
-    card = await world.card()
-    await world.settle(11)
-    return task, card
-
-
-def just_before(world, operation, happen):
-    def hook(call):
-        if call.operation == operation:
-            world.airflow.before_call = None
-            happen()
-
-    world.airflow.before_call = hook
+from tests.support.world import MANAGERS, OPEN, TIMING, story
 
 
 @pytest.mark.parametrize("version", VERSIONS)
 @story()
 async def test_a_click_that_loses_to_airflows_ui_is_told_who_won(world, version):
-    task, card = await answerable_card(world)
-    just_before(world, "update_hitl_detail", lambda: task.answer_in_ui("Reject"))
+    task, card = await world.answerable_card()
+    world.just_before("update_hitl_detail", lambda: task.answer_in_ui("Reject"))
     await world.approver.click(card, "Approve")
     await world.settle()
     assert "Rejected by admin in Airflow" in card.text
@@ -45,8 +27,8 @@ async def test_a_click_that_loses_to_airflows_ui_is_told_who_won(world, version)
 @pytest.mark.parametrize("version", VERSIONS)
 @story()
 async def test_a_click_that_loses_to_the_timeout_is_not_shown_as_a_success(world, version):
-    task, card = await answerable_card(world)
-    just_before(world, "update_hitl_detail", task.time_out)
+    task, card = await world.answerable_card()
+    world.just_before("update_hitl_detail", task.time_out)
     await world.approver.click(card, "Approve")
     await world.settle()
     assert "task failed" in card.text
@@ -72,7 +54,7 @@ async def test_slacks_failures_double_nothing(world, method, trouble):
 @pytest.mark.parametrize(("trouble", "value"), [("down", True), ("proxy_status", 502), ("delay", 40)])
 @story()
 async def test_a_click_outlasts_a_short_outage_of_airflow_and_is_dropped_in_a_long_one(world, trouble, value):
-    task, card = await answerable_card(world)
+    task, card = await world.answerable_card()
     usual = getattr(world.airflow, trouble)
     setattr(world.airflow, trouble, value)
     await world.approver.click(card, "Reject")
@@ -87,7 +69,7 @@ async def test_a_click_outlasts_a_short_outage_of_airflow_and_is_dropped_in_a_lo
 
 @story(version="3.1.8")
 async def test_an_upgrade_underneath_is_discovered(world):
-    _, before = await answerable_card(world, subject="Before")
+    _, before = await world.answerable_card(subject="Before")
     world.airflow.upgrade("3.4.1")
     world.airflow.expire_logins()
     task = world.airflow.ask(subject="After")
@@ -124,64 +106,9 @@ async def test_a_clear_that_changes_no_count_is_found_by_the_sweep(world):
     assert ["cleared" in card.text for card in world.messages() if "Request 120." in card.text] == [True, False]
 
 
-@pytest.mark.parametrize(("harm", "mend"), [("archive", {"archived": False}), ("remove_bot", None)])
-@story()
-async def test_a_channel_that_cannot_be_written_to_is_reported_and_served_once_mended(world, harm, mend):
-    getattr(world.slack, harm)("#approvals")
-    world.airflow.ask()
-    world.airflow.ask()
-    await world.settle(100)
-    [told] = world.told(world.approver)
-    assert "#approvals" in told and "answer in Airflow" in told
-    world.slack.archive("#approvals", **mend) if mend else world.slack.invite_bot("#approvals")
-    await world.settle(100)
-    assert [card.buttons for card in world.messages()] == [OPEN, OPEN]
-
-
-@story()
-async def test_a_route_outlives_the_renaming_of_its_channel(world):
-    await answerable_card(world)
-    world.slack.rename("#approvals", "sign-offs")
-    await world.restart()
-    world.airflow.ask(subject="Later")
-    await world.card("Later", "#sign-offs")
-
-
-@story()
-async def test_a_deleted_card_is_posted_again(world):
-    _, card = await answerable_card(world)
-    world.slack.delete_message(card)
-    await world.settle(90)
-    assert [each.buttons for each in world.messages()] == [OPEN]
-
-
-@story()
-async def test_a_deleted_parent_is_posted_again(world):
-    for index in range(2):
-        world.airflow.ask(run_id="run", map_index=index)
-    await world.settle()
-    world.slack.delete_message(world.messages()[0])
-    await world.settle(150)
-    [parent] = world.messages()
-    assert "2 waiting" in parent.text
-    settled = len(world.writes())
-    await world.settle(150)
-    assert len(world.writes()) == settled
-
-
-@story()
-async def test_a_message_of_another_app_or_another_request_is_left_alone(world):
-    foreign = world.link_message(token=world.slack.other_app.bot_token)
-    world.airflow.ask(subject="First", handoff=notifier("#approvals", foreign))
-    first = await world.card("First")
-    world.airflow.ask(subject="Second", handoff=notifier("#approvals", {"channel_id": first.channel, "ts": first.ts}))
-    await world.settle()
-    assert [message.text.split("\n")[0] for message in world.messages()] == ["link", "First", "Second"]
-
-
 @story(version="3.4.1")
 async def test_each_question_of_one_attempt_gets_its_own_card(world):
-    task, first = await answerable_card(world, subject="Step one?", handoff=notifier(approvers=["U0APPROVER"]))
+    task, first = await world.answerable_card(subject="Step one?", handoff=notifier(approvers=["U0APPROVER"]))
     stale = first.copy()
     task.handoff = None
     world.airflow.after_call = lambda call: (
@@ -216,7 +143,7 @@ async def test_after_a_lost_database_no_card_is_doubled_or_left_with_dead_button
 
     assert {card: card.replies for card in world.messages()} == before
     assert "Approved by admin" in (await world.card("Answered")).text
-    for text in ("Answered", "Cleared", "Deleted", "ended"):
+    for text in ("Answered", "Cleared", "Deleted", "› ended"):
         card = await world.card(text)
         assert all(each.buttons in ([], ["Open in Airflow"]) for each in (card, *card.replies))
     assert "2 waiting" in (await world.card("open:")).text
@@ -226,7 +153,7 @@ async def test_after_a_lost_database_no_card_is_doubled_or_left_with_dead_button
 
 @story()
 async def test_a_click_on_a_card_that_the_bot_cannot_trace_changes_nothing(world):
-    task, card = await answerable_card(world)
+    task, card = await world.answerable_card()
     foreign = card.copy()
     foreign.blocks = [dict(block) for block in card.blocks]
     [buttons] = [block for block in foreign.blocks if block["type"] == "actions"]
@@ -239,7 +166,7 @@ async def test_a_click_on_a_card_that_the_bot_cannot_trace_changes_nothing(world
 
 @story()
 async def test_with_the_database_down_no_click_is_taken_as_stored(world):
-    task, card = await answerable_card(world, subject="Plain")
+    task, card = await world.answerable_card(subject="Plain")
     world.airflow.ask(subject="Form", params={"note": param("")})
     await world.second.click(await world.card("Form"), "Approve")
     form = await world.second.wait_for_modal()
@@ -274,7 +201,7 @@ async def test_a_request_that_cannot_be_parsed_or_drawn_stops_no_other(world, mo
 @story()
 async def test_when_slack_refuses_a_layout_a_plainer_card_goes_out_and_stays(world):
     world.slack.fail("chat.postMessage", "msg_blocks_too_long")
-    _, card = await answerable_card(world, body="The details")
+    _, card = await world.answerable_card(body="The details")
     assert "Show all" in card.buttons and "Approve" in card.buttons
     await world.settle(120)
     assert card.edits == 0
@@ -314,7 +241,7 @@ async def test_a_stalled_leader_that_wakes_does_no_harm(world, step):
 
 @story(version="3.4.1")
 async def test_a_clean_stop_finishes_the_answer_in_flight_and_hands_over_at_once(world):
-    task, card = await answerable_card(world)
+    task, card = await world.answerable_card()
     world.airflow.delay = 1
     await world.approver.click(card, "Approve")
     await world.until(lambda: task.patches, every=0.01)
@@ -363,3 +290,83 @@ async def test_before_3_4_answers_reach_airflow_one_at_a_time_however_slow_it_is
     await world.until(lambda: all(task.answer for task in tasks))
     times = sorted(patch.at for task in tasks for patch in task.patches)
     assert all(later - earlier >= 1 for earlier, later in itertools.pairwise(times))
+
+
+@story(version="3.4.1")
+async def test_an_answer_that_the_task_took_is_never_reported_as_unused(world):
+    task, card = await world.answerable_card()
+    world.airflow.lose_replies = 1
+    world.just_after("update_hitl_detail", lambda: task.ask_again(subject="And the next?"))
+    await world.approver.click(card, "Approve")
+    await world.settle(60)
+    assert [patch.status for patch in task.patches] == [200]
+    assert "not used" not in "".join(world.told(world.approver))
+    assert "late" not in [record.result for record in await world.audit()]
+
+
+@story()
+async def test_an_answer_confirmed_after_a_long_outage_is_audited_and_its_author_told(world):
+    _, card = await world.answerable_card()
+    world.airflow.lose_replies = 1
+    world.just_after("update_hitl_detail", lambda: setattr(world.airflow, "down", True))
+    await world.approver.click(card, "Approve")
+    await world.settle(360)
+    world.airflow.down = False
+    await world.settle(60)
+    assert "Approved by" in card.text
+    assert [record.result for record in await world.audit()] == ["unconfirmed", "answered"]
+    assert "Approved" in world.told(world.approver)[-1]
+
+
+@story()
+async def test_a_double_click_is_not_reported_as_an_unused_answer(world):
+    task, card = await world.answerable_card()
+    for _ in range(2):
+        await world.approver.click(card, "Approve")
+    await world.settle()
+    assert task.answer
+    assert "not used" not in "".join(world.told(world.approver))
+
+
+@story()
+async def test_after_a_lost_database_a_parent_says_that_its_counts_are_partial(world):
+    tasks = [world.ask_index(n) for n in range(5)]
+    parent = await world.card("5 waiting")
+    await world.settle()
+    for task in tasks[:3]:
+        task.answer_in_ui("Reject")
+    await world.settle()
+    await world.lose_database()
+    await world.start()
+    await world.settle()
+    assert "2 waiting" in parent.text and "not counted here" in parent.text
+
+
+@story()
+async def test_a_refusal_that_slack_delays_past_a_minute_goes_as_a_direct_message(world):
+    _, card = await world.answerable_card()
+    world.slack.fail("chat.postEphemeral", status=503, times=12)
+    await world.viewer.click(card, "Approve")
+    await world.settle(300)
+    assert world.told(world.viewer)
+    assert world.slack.calls_to("conversations.open")
+
+
+@pytest.mark.parametrize("status", [429, 503])
+@story()
+async def test_a_click_that_was_not_stored_is_reported_though_slack_hiccups(world, status):
+    _, card = await world.answerable_card()
+    world.database_down = True
+    world.slack.fail("chat.postEphemeral", status=status)
+    await world.approver.click(card, "Approve")
+    await world.settle(60)
+    assert "could not store" in "".join(world.told(world.approver))
+
+
+@story(Route(channel="#approvals"), answer_as="person")
+async def test_a_slow_permission_check_delays_an_answer_but_does_not_lose_it(world):
+    task, card = await world.answerable_card()
+    world.airflow.before_call = lambda call: asyncio.sleep(3.5) if call.operation == "may_answer" else None
+    await world.approver.click(card, "Approve")
+    await world.settle(360)
+    assert task.answer, world.told(world.approver)

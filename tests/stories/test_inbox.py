@@ -1,7 +1,11 @@
 """Home and /approvals."""
 
+import asyncio
+from dataclasses import replace
+
 from hitl_slack_bot.core.routes import Route
 from hitl_slack_bot.slack.listing import PAGE
+from hitl_slack_demo.sandbox.model import Person
 from tests.support.fake_airflow import notifier, param
 from tests.support.world import MANAGERS, story
 
@@ -77,3 +81,66 @@ async def test_show_all_opens_the_whole_of_a_long_body(world):
     world.airflow.ask(body="\n\n".join(f"Row {n} has drifted from its source." for n in range(2_000)))
     await world.viewer.click(await world.card(), "Show all")
     assert "Row 1999 " in (await world.viewer.wait_for_modal()).text
+
+
+@story(Route(channel="#approvals"), answer_as="person")
+async def test_home_opens_within_a_second_with_many_dags(world):
+    for number in range(400):
+        world.airflow.ask(dag_id=f"dag{number}")
+    await world.settle(20)
+    world.airflow.delay = 0.05
+    asked = world.now()
+    await world.approver.open_home(timeout=60)
+    assert world.now() - asked < 1, world.airflow.counts["may_answer"]
+
+
+@story()
+async def test_home_is_refreshed_after_retry_after(world):
+    world.airflow.ask(subject="Publish?")
+    await world.settle(15)
+    home = await world.approver.open_home()
+    world.slack.fail("views.publish", status=429, times=2)
+    await world.approver.click(home, "Approve")
+    await world.settle(60)
+    assert "Nothing is waiting" in world.approver.home.text
+
+
+@story(Route(dags=("pay",), channel="#finance", approvers=("everyone",)), MANAGERS, rate_limits=True)
+async def test_people_opening_home_hold_up_no_card(world):
+    world.airflow.ask(dag_id="pay")
+    await world.settle(35)
+    crowd = [f"U0CROWD{n:02}" for n in range(50)]
+    for user in crowd:
+        world.slack.add_person(Person(user, user, f"{user.lower()}@example.com"))
+    opening = asyncio.gather(*(world.person(user).open_home(timeout=300) for user in crowd), return_exceptions=True)
+    await world.settle(31)
+    world.airflow.ask(subject="Urgent")
+    asked = world.now()
+    await world.card("Urgent")
+    took = world.now() - asked
+    opening.cancel()
+    assert took < 5
+
+
+@story()
+async def test_a_direct_refusal_does_not_unfurl_an_option(world):
+    task = world.airflow.ask(options=["https://example.com/a.png", "b"], params={"n": param(1, type="integer")})
+    await world.settle(15)
+    home = await world.approver.open_home()
+    task.answer_in_ui()
+    await world.settle(5)
+    await world.approver.click(home, "b")
+    await world.settle(5)
+    sent = world.slack.calls_to("chat.postMessage")[-1].params
+    assert "https://example.com/a.png" in sent["text"]
+    assert (sent.get("unfurl_links"), sent.get("unfurl_media")) == (False, False)
+
+
+@story(replace(MANAGERS, notify_starter=True), people={"requester@example.com": "requester"})
+async def test_the_starter_is_not_left_believing_in_an_approval_whose_task_failed(world):
+    task, card = await world.answerable_card(starter="requester")
+    world.just_after("update_hitl_detail", task.fail)
+    await world.approver.click(card, "Approve")
+    await world.settle()
+    assert "task failed" in card.text
+    assert "task failed" in world.told(world.requester)[-1]

@@ -1,9 +1,12 @@
+from dataclasses import replace
+
+from hitl_slack_bot.service.bot import Timing
 from tests.support.fake_airflow import notifier, param
-from tests.support.world import story
+from tests.support.world import MANAGERS, story
 
 
 def ask_mapped(world, indexes, **asked):
-    return [world.airflow.ask(run_id="run", map_index=n, subject=f"Promote shard {n}?", **asked) for n in indexes]
+    return [world.ask_index(n, **asked) for n in indexes]
 
 
 @story()
@@ -97,3 +100,58 @@ async def test_a_thousand_indexes_hold_up_nothing_else(world):
     await world.until(lambda: "Approved" in card.text, timeout=1)
     assert other.answer and not all(task.answer for task in tasks)
     await world.until(lambda: "1,000 approved" in parent.text)
+
+
+@story()
+async def test_an_index_that_is_cleared_later_gets_a_new_parent(world):
+    first, last = world.ask_index(0, handoff=notifier("#approvals")), world.ask_index(25)
+    await world.settle()
+    for task in (first, last):
+        task.answer_in_ui()
+    await world.settle()
+    last.clear()
+    await world.settle()
+    last.answer_in_ui()
+    await world.settle()
+    before = len(world.messages())
+    first.handoff = notifier("#approvals", world.link_message())
+    first.clear()
+    await world.settle()
+    assert len(world.messages()) == before + 1
+
+
+@story()
+async def test_a_run_that_is_deleted_and_made_again_gets_a_new_parent(world):
+    tasks = [world.ask_index(n) for n in range(2)]
+    await world.settle()
+    for task in tasks:
+        task.delete()
+    await world.settle()
+    world.ask_index(0, handoff=notifier("#approvals", world.link_message()))
+    world.ask_index(1, handoff=notifier("#approvals"))
+    await world.settle()
+    assert ["waiting" in each.text for each in world.messages()] == [False, True], world.messages()[0].text
+
+
+@story(replace(MANAGERS, notify_starter=True), people={"requester@example.com": "requester"})
+async def test_the_starter_hears_once_when_a_mapped_task_has_nothing_waiting(world):
+    first, second = world.ask_index(0, starter="requester"), world.ask_index(1, waiting=False)
+    await world.settle()
+    first.answer_in_ui()
+    await world.settle()
+    second.wait()
+    await world.settle()
+    assert [text.count("is waiting now") for text in world.told(world.requester)] == [1]
+
+
+@story(timing=Timing(clicks=2, watch=5, give_up=30))
+async def test_approve_all_drops_nothing_while_airflow_keeps_taking_answers(world):
+    tasks = [world.ask_index(n) for n in range(100)]
+    parent = await world.card("100 waiting")
+    await world.settle(15)
+    world.airflow.delay = 0.35
+    await world.approver.click(parent, "Approve all")
+    await world.approver.wait_for_modal()
+    await world.approver.submit()
+    await world.settle(90)
+    assert all(task.answer for task in tasks), world.told(world.approver)

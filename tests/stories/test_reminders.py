@@ -1,12 +1,10 @@
 from dataclasses import replace
 from itertools import pairwise
 
-from hitl_slack_bot.service.bot import Timing
 from tests.support.fake_airflow import notifier
-from tests.support.world import MANAGERS, story
+from tests.support.world import BY_ID, MANAGERS, SLOW, story
 
 NAGGING = replace(MANAGERS, remind_after=600, escalate_after=1_800, escalate_to=("viewer@example.com",))
-SLOW = Timing(watch=30, sweep=120, clicks=30, due=10, patrol=120, lease=120)
 
 
 def pinged(world):
@@ -37,7 +35,7 @@ async def test_a_reminder_an_escalation_and_a_warning_each_go_once_to_those_who_
     reminder, escalation, warning = (reply.text for reply in card.replies)
     assert "Still waiting after 10 minutes" in reminder
     assert "Escalating" in escalation
-    assert "12 minutes left" in warning and "it takes “Reject”" in warning
+    assert "01:00 UTC" in warning and "it takes “Reject”" in warning
 
 
 @story(NAGGING, timing=SLOW)
@@ -71,3 +69,52 @@ async def test_a_mention_that_the_notifier_could_not_make_goes_in_the_thread(wor
     await world.settle()
     assert len(card.replies) == 1
     assert pinged(world) == ["S0RELEASE"]
+
+
+@story(replace(MANAGERS, remind_after=600, escalate_after=900, escalate_to=("U0VIEWER",)), timing=SLOW)
+async def test_an_index_that_asks_after_the_others_ended_is_reminded_of_too(world):
+    first = world.ask_index(0)
+    await world.settle(1_000)
+    first.answer_in_ui()
+    await world.settle(120)
+    before = len(world.slack.notifications)
+    world.ask_index(1)
+    await world.settle(1_200)
+    assert len(world.slack.notifications) > before
+
+
+@story(replace(MANAGERS, remind_after=600), timing=SLOW)
+async def test_a_mapped_tasks_reminder_reaches_the_approvers_of_every_index(world):
+    world.ask_index(0, handoff=notifier(approvers=["U0APPROVER"]))
+    world.ask_index(1, handoff=notifier(approvers=["U0SECOND"]))
+    await world.settle(800)
+    assert {each.who for each in world.slack.notifications} == {"U0APPROVER", "U0SECOND"}
+
+
+@story(replace(BY_ID, remind_after=300), rate_limits=True, timing=replace(SLOW, watch=1))
+async def test_reminders_hold_up_no_new_card(world):
+    for number in range(60):
+        world.airflow.ask(subject=f"Request {number}.")
+    await world.settle(315)
+    world.airflow.ask(subject="Urgent")
+    asked = world.now()
+    await world.card("Urgent")
+    assert world.now() - asked < 5
+
+
+@story(replace(BY_ID, remind_after=600, escalate_after=900, escalate_to=("U0VIEWER",)), timing=SLOW)
+async def test_a_reminder_that_slack_could_not_take_in_time_is_dropped(world):
+    world.airflow.ask(timeout=3_600, handoff=notifier())
+    card = await world.card()
+    world.slack.archive("#approvals")
+    await world.settle(3_400)
+    world.slack.archive("#approvals", archived=False)
+    await world.settle(90)
+    assert sorted(reply.text.split()[0] for reply in card.replies) == ["Escalating:", "Time"]
+
+
+@story(replace(BY_ID, remind_after=600), people={"U0REQUESTER": "requester"}, timing=SLOW)
+async def test_as_the_bot_a_reminder_mentions_the_approvers_whoever_else_is_assigned(world):
+    world.airflow.ask(assignees=["bot", "requester"])
+    await world.settle(800)
+    assert {"U0APPROVER", "U0SECOND"} <= {each.who for each in world.slack.notifications}

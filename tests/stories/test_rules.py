@@ -7,11 +7,11 @@ import pytest
 
 from hitl_slack_bot.core.routes import Route
 from hitl_slack_demo.sandbox.model import Person
-from tests.support.fake_airflow import notifier, param
-from tests.support.world import MANAGERS, story
+from tests.support.fake_airflow import _Refusal, notifier, param
+from tests.support.world import BY_ID, MANAGERS, story
 
 TWO = Route(channel="#approvals", approvers=("everyone",), approvals=2)
-OPEN = Route(channel="#approvals")
+BY_ROLE = Route(channel="#approvals")
 AMOUNT = {"amount": param(100, type="integer")}
 
 
@@ -93,7 +93,8 @@ async def test_the_vote_of_someone_who_has_since_lost_the_right_does_not_count(w
     await world.settle(60)
     await vote(world, world.second, card, "Approve too")
     assert task.patches == []
-    assert "1 of 2" in card.text
+    assert "Approve" in card.buttons
+    assert [record.result for record in await world.audit()] == ["voted", "withdrew", "refused"]
 
 
 @story()
@@ -173,7 +174,7 @@ async def test_a_branch_that_would_fail_the_task_is_not_offered(world):
     assert (await world.card()).buttons == ["load", "Open in Airflow"]
 
 
-@story(OPEN, answer_as="person")
+@story(BY_ROLE, answer_as="person")
 async def test_as_the_person_airflow_decides_and_records_them(world):
     task = world.airflow.ask()
     card = await world.card()
@@ -189,7 +190,7 @@ async def test_as_the_person_airflow_decides_and_records_them(world):
     assert (await world.audit())[-1].airflow_user == "approver"
 
 
-@story(OPEN, answer_as="person")
+@story(BY_ROLE, answer_as="person")
 async def test_assignees_are_named_and_notified_once(world):
     task = world.airflow.ask(assignees=["second-approver", "admin"])
     card = await world.card("assigned to second-approver, admin")
@@ -200,7 +201,7 @@ async def test_assignees_are_named_and_notified_once(world):
     assert task.patches == []
 
 
-@story(OPEN, answer_as="person")
+@story(BY_ROLE, answer_as="person")
 async def test_with_the_plugin_missing_nothing_is_answered_least_of_all_as_the_bot(world):
     task = world.airflow.ask()
     card = await world.card()
@@ -210,14 +211,14 @@ async def test_with_the_plugin_missing_nothing_is_answered_least_of_all_as_the_b
     assert "doctor" in world.told(world.approver)[0]
 
 
-@story(replace(OPEN, self_approval=False), answer_as="person")
+@story(replace(BY_ROLE, self_approval=False), answer_as="person")
 async def test_with_the_plugin_missing_a_request_still_gets_a_card(world):
     world.airflow.plugin = False
     world.airflow.ask(assignees=["approver"], starter="requester")
     assert (await world.card()).buttons == ["Open in Airflow"]
 
 
-@story(OPEN, answer_as="person", version="3.4.1")
+@story(BY_ROLE, answer_as="person", version="3.4.1")
 async def test_a_form_never_waits_for_airflow_and_an_acknowledgement_calls_nobody(world):
     world.airflow.ask(params=AMOUNT)
     card = await world.card()
@@ -227,3 +228,51 @@ async def test_a_form_never_waits_for_airflow_and_an_acknowledgement_calls_nobod
     await world.approver.wait_for_modal()
     assert world.now() - clicked < 0.1
     assert (await world.approver.submit()).latency < world.slack.delay
+
+
+@story(MANAGERS, answer_as="person")
+async def test_someone_who_is_no_approver_never_takes_the_buttons_away(world):
+    _, card = await world.answerable_card()
+    world.airflow.down = True
+    await world.viewer.click(card, "Approve")
+    await world.settle(120)
+    assert "Approve" in card.buttons, card.text
+
+
+@story()
+async def test_a_handoff_that_the_bot_may_not_read_makes_the_card_link_only(world):
+    def forbidden(call):
+        raise _Refusal(403, "Forbidden")
+
+    world.airflow._get_xcom_entry = forbidden
+    world.airflow.ask()
+    await world.settle(120)
+    assert [card.buttons for card in world.messages()] == [["Open in Airflow"]]
+
+
+@story(replace(BY_ID, approvals=2, self_approval=False), people={"U0SECOND": "second-approver"})
+async def test_the_starter_does_not_count_towards_the_approvers_needed(world):
+    world.airflow.ask(starter="second-approver")
+    assert "fewer than that" in (await world.card()).text
+
+
+@story(replace(BY_ID, approvers=("everyone",), approvals=3))
+async def test_votes_that_now_suffice_do_not_leave_a_card_at_two_of_two(world):
+    task, card = await world.answerable_card()
+    for person, label in ((world.approver, "Approve"), (world.second, "Approve too")):
+        await person.click(card, label)
+        await world.settle(5)
+    await world.restart(replace(BY_ID, approvals=2))
+    await world.settle(5)
+    await world.second.click(card, "Approve too")
+    await world.settle()
+    assert task.answer, (card.text, world.told(world.second))
+
+
+@story(replace(MANAGERS, self_approval=False), version="3.4.1", people={"requester@example.com": "requester"})
+async def test_as_the_bot_a_starter_known_by_display_name_gets_advice_that_works(world):
+    world.airflow.ask(starter="Release Requester")
+    card = await world.card("exactly that name")
+    world.routing = replace(world.routing, people={"requester@example.com": "Release Requester"})
+    await world.restart()
+    await world.until(lambda: "Approve" in card.buttons)

@@ -38,6 +38,9 @@ START = 1_798_761_600.0
 MANAGERS = Route(channel="#approvals", approvers=("@release-managers",))
 # Only a click that another replica took waits for this poll, and at its real pace it would be most of a test's work.
 TIMING = Timing(clicks=0.5)
+SLOW = Timing(watch=30, sweep=120, clicks=30, due=10, patrol=120, lease=120)
+BY_ID = Route(channel="#approvals", approvers=(APPROVER, SECOND_APPROVER))
+OPEN = ["Approve", "Reject", "Open in Airflow"]
 WRITES = ("chat.postMessage", "chat.update", "chat.delete", "chat.postEphemeral")
 
 _owner = ContextVar("replica")
@@ -253,6 +256,32 @@ class World:
             return next((card for card in reversed(cards) if containing in card.text), None)
 
         return await self.until(newest)
+
+    async def answerable_card(self, **asked):
+        """A new task and its card, once the hold is over."""
+        task = self.airflow.ask(**asked)
+        card = await self.card(asked.get("subject", ""))
+        await self.settle(11)
+        return task, card
+
+    def ask_index(self, number, **asked):
+        return self.airflow.ask(run_id="run", map_index=number, subject=f"Promote shard {number}?", **asked)
+
+    def just_before(self, operation, happen):
+        self._once("before_call", operation, happen)
+
+    def just_after(self, operation, happen):
+        self._once("after_call", operation, happen)
+
+    def _once(self, hook, operation, happen):
+        usual = getattr(self.airflow, hook)
+
+        def strike(call):
+            if call.operation == operation:
+                setattr(self.airflow, hook, usual)
+                happen()
+
+        setattr(self.airflow, hook, strike)
 
     def told(self, person):
         return [message.text for message in person.private_messages]

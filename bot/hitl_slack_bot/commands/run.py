@@ -3,12 +3,11 @@
 import asyncio
 import os
 import signal
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from contextlib import AsyncExitStack, suppress
 from typing import TypeVar
 
 import aiohttp
-import stamina
 import structlog
 from slack_bolt.adapter.socket_mode.async_handler import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
@@ -78,7 +77,7 @@ async def _open(settings: Settings, stack: AsyncExitStack) -> Bot:
     stack.push_async_callback(airflow.aclose)
     session = await stack.enter_async_context(aiohttp.ClientSession())
     slack = SlackApi.connect(settings.slack_bot_token.get_secret_value(), settings.slack_api_url, session)
-    directory = await _from_slack("SLACK_BOT_TOKEN", lambda: Directory.of(slack))
+    directory = await _from_slack("SLACK_BOT_TOKEN", Directory.of(slack))
     await _check_airflow(airflow)
     timing = Timing(hold=settings.hold_seconds, keep_requests=settings.keep_requests, keep_audit=settings.keep_audit)
     urls = settings.airflow_host, settings.airflow_public_url
@@ -96,17 +95,13 @@ async def _check_airflow(airflow: AirflowClient) -> None:
         log.warning("Airflow cannot be reached yet; the bot keeps trying", error=str(error))
 
 
-async def _from_slack(setting: str, call: Callable[[], Awaitable[T]]) -> T:
+async def _from_slack(setting: str, call: Awaitable[T]) -> T:
     try:
-        return await stamina.retry(on=(SlackUnsure, SlackBusy), attempts=5)(_awaited)(call)
+        return await call
     except SlackRefused as error:
         raise Problem(f"{setting}: Slack says {error.code}; copy the token again from the app's settings") from None
     except (SlackUnsure, SlackBusy) as error:
         raise Problem(f"SLACK_API_URL: {error}; check the address, the network and any proxy") from None
-
-
-async def _awaited(call: Callable[[], Awaitable[T]]) -> T:
-    return await call()
 
 
 async def _connect(app: AsyncApp, settings: Settings, stack: AsyncExitStack) -> AsyncSocketModeHandler:
@@ -114,7 +109,7 @@ async def _connect(app: AsyncApp, settings: Settings, stack: AsyncExitStack) -> 
     token = settings.slack_app_token.get_secret_value()
     client = AsyncWebClient(token, base_url=settings.slack_api_url, retry_handlers=[])
     # Asked for here, because the SDK would retry a wrong token for ever.
-    opened = await _from_slack("SLACK_APP_TOKEN", lambda: SlackApi(client).call("apps.connections.open"))
+    opened = await _from_slack("SLACK_APP_TOKEN", SlackApi(client).insist("apps.connections.open"))
     handler = AsyncSocketModeHandler(app, token, web_client=client, ping_interval=5)
     stack.push_async_callback(handler.close_async)
     handler.client.wss_uri = opened["url"]

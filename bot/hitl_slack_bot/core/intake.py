@@ -16,7 +16,9 @@ from hitl_slack_bot.core.snapshot import Snapshot
 
 People = Annotated[tuple[str, ...], AfterValidator(clean_people)]
 
-_UNREADABLE_HANDOFF = "The DAG's Slack notifier left rules that this bot cannot read. Upgrading the bot may help."
+_UNREADABLE_HANDOFF = (
+    "The bot cannot read the rules of the DAG's Slack notifier. It may need an upgrade, or rights to XComs."
+)
 _UNREADABLE_REQUEST = "The bot cannot read this request."
 _MAYBE_STALE = "This task is asking again, and Airflow may still show its earlier request. Check before you answer."
 _LAST_SECOND_OF_9999 = 253_402_300_799
@@ -28,8 +30,15 @@ class _Restriction(Restriction):
     approvers: People | None = None
 
 
-class _Notifier(Frozen):
+class _Addressed(Frozen):
     channel: Annotated[str, AfterValidator(clean_channel)] | None = None
+
+
+class _Addresses(Frozen):
+    notifiers: tuple[_Addressed, ...]
+
+
+class _Notifier(_Addressed):
     message: Spot | None = None
     mention: People = ()
     restrictions: _Restriction
@@ -69,7 +78,7 @@ def read_handoff(found: tuple[object, datetime] | None, snapshot: Snapshot) -> H
     try:
         stored = _Stored.model_validate(value)
     except ValidationError:
-        return unreadable
+        return unreadable.model_copy(update={"channel": _channel_alone(value)})
     notifiers = stored.notifiers
     first = next((each for each in notifiers if each.message), None) or next((n for n in notifiers if n.channel), None)
     known = not any(each.restrictions.model_extra for each in notifiers)
@@ -81,6 +90,14 @@ def read_handoff(found: tuple[object, datetime] | None, snapshot: Snapshot) -> H
         return handoff
     mention = [name for each in notifiers for name in each.mention if not (each.message and _is_id(name))]
     return handoff.model_copy(update={"current": stored, "message": first and first.message, "mention": tuple(mention)})
+
+
+def _channel_alone(value: object) -> str | None:
+    """So that a subject meant for a private channel does not fall to the route's."""
+    try:
+        return next((each.channel for each in _Addresses.model_validate(value).notifiers if each.channel), None)
+    except ValidationError:
+        return None
 
 
 def _is_id(name: str) -> bool:
@@ -124,6 +141,7 @@ def take_up(
         question=question,
         terms=terms,
         target=target,
+        routed=handoff.channel is None,
         group=fingerprint(path.dag_id, path.run_id, path.task_id, snapshot.attempt.try_number, target)
         if path.map_index >= 0
         else None,

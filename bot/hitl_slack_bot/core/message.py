@@ -26,6 +26,8 @@ class Note(Frozen):
     """A short message that never changes."""
 
     text: str
+    at: float | None = None
+    """A time that ends the text, shown in the reader's zone."""
     people: tuple[str, ...] = ()
     """Named after the text: user and group ids as mentions, anything else as text."""
     subject: str | None = None
@@ -52,6 +54,8 @@ class Message(Frozen):
     user: str | None = None
     """Who alone sees a private message."""
     thread_ts: str | None = None
+    until: float | None = None
+    """After this a note is no longer worth sending, and a private message goes as a direct one."""
     origin: Origin | None = None
 
 

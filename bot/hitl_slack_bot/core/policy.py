@@ -7,6 +7,7 @@ from hitl_slack.names import EVERYONE, is_email, is_user_id
 from hitl_slack_bot.core.message import Note
 from hitl_slack_bot.core.request import Restriction, Terms
 from hitl_slack_bot.core.routes import Route, Routing
+from hitl_slack_bot.core.wording import count
 
 _MOST_NAMED = 10
 
@@ -126,12 +127,12 @@ def link_only_reason(terms: Terms, rules: Rules, roster: Roster) -> str | None:
     approvers = named_approvers(rules, roster)
     if approvers is not None and not approvers:
         return "Its approvers, as the route and the DAG name them, include nobody in this workspace."
-    if approvers is not None and len(approvers) < rules.approvals:
-        return f"It needs {rules.approvals} approvers, and fewer than that are named."
+    if approvers is not None and len(approvers - roster.starter_ids) < rules.approvals:
+        return f"It needs {count(rules.approvals, 'approver')}, and fewer than that may approve it."
     if not rules.self_approval and terms.starter and not roster.starter_ids:
         return (
             f"Whoever started the run may not approve it, and the bot cannot tell who {terms.starter} is in Slack. "
-            "An admin can add them under [people] in its settings."
+            "An admin can map their Slack account to exactly that name, under [people] in its settings."
         )
     return None
 
@@ -144,13 +145,22 @@ def refusal(
         return Note(text=f"This cannot be answered in Slack. {reason}")
     if not person.active:
         return Note(text="This Slack account is not an active person's, so it cannot answer.")
-    if not all(_is_on(names, person, roster) for names in rules.approver_lists):
-        return _who_can(rules, roster, person)
+    if note := unlisted(rules, roster, person):
+        return note
     if rules.as_person and (denied := _airflow_refusal(terms, account)):
         return denied
     if not rules.self_approval and not rejecting and _started_it(terms, roster, person, account):
         return Note(text="You started this run, so someone else has to approve it.")
     return None
+
+
+def unlisted(rules: Rules, roster: Roster, person: Person) -> Note | None:
+    """The one refusal that needs nothing from Airflow."""
+    return (
+        None
+        if all(_is_on(names, person, roster) for names in rules.approver_lists)
+        else _who_can(rules, roster, person)
+    )
 
 
 def _is_on(names: tuple[str, ...], person: Person, roster: Roster) -> bool:

@@ -47,6 +47,8 @@ class Sent(Frozen):
     account: str | None
     at: float
     reply: Response | None = None
+    given_up: bool = False
+    """The click was settled as unconfirmed, so a later confirmation is news to the person and the audit."""
 
     def explains(self, response: Response) -> bool:
         if self.reply and response.at == self.reply.at:
@@ -74,6 +76,8 @@ class Request(Frozen):
     terms: Terms
     target: str
     """The channel or person that the card goes to."""
+    routed: bool = False
+    """The target came from the route, not from a notifier."""
     group: str | None = None
     """The parent message that the indexes of a mapped task share."""
     base_url: str | None = None

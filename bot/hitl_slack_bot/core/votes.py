@@ -39,12 +39,13 @@ def cast(request: Request, vote: Vote, answer: Answer, needed: int) -> Decided |
         return Decided(answer, (vote.user,))
     if request.proposal and _canonical(request.proposal) != _canonical(answer):
         return Note(text="Someone has already voted for a different answer. Agree to theirs, or ask them to withdraw.")
-    if any(vote.user == earlier.user or vote.identity == earlier.identity for earlier in request.votes):
-        return Note(text="Your vote is already counted. It needs someone else's too.")
-    votes = (*request.votes, vote)
+    is_repeat = any(vote.user == earlier.user or vote.identity == earlier.identity for earlier in request.votes)
+    votes = request.votes if is_repeat else (*request.votes, vote)
     proposal = request.proposal or answer
     if len(votes) >= needed:
         return Decided(proposal, tuple(each.user for each in votes))
+    if is_repeat:
+        return Note(text="Your vote is already counted. It needs someone else's too.")
     return request.but(proposal=proposal, votes=votes)
 
 

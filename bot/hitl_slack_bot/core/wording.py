@@ -62,7 +62,7 @@ def at_deadline(question: Question, *, hidden: bool) -> str:
 def duration(seconds: float) -> str:
     for unit, size in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
         if seconds >= 2 * size or seconds // 60 * 60 == size:
-            return count(round(seconds / size), unit)
+            return count(int(seconds // size), unit)
     return count(max(round(seconds), 1), "second")
 
 

@@ -8,19 +8,19 @@ import structlog
 from cachetools import LRUCache
 
 from hitl_slack_bot.core.message import Delivery, Message, Spot, Urgency
-from hitl_slack_bot.core.question import fingerprint
 from hitl_slack_bot.leader.drawing import Drawing, draw, draw_forgotten
 from hitl_slack_bot.leader.recovery import Recovery
 from hitl_slack_bot.leader.term import Term
-from hitl_slack_bot.leader.undeliverable import CHANNEL_TROUBLE, Undeliverable
+from hitl_slack_bot.leader.undeliverable import Undeliverable
 from hitl_slack_bot.service.work import Lanes, Locks
 from hitl_slack_bot.slack.api import SlackBusy, SlackRefused
+from hitl_slack_bot.slack.blocks import NO_UNFURL
 from hitl_slack_bot.store.messages import Owed
 
 log = structlog.get_logger()
 
 _BAD_LAYOUT = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"}
-_NOT_EDITABLE = {"message_not_found", "cant_update_message", "edit_window_closed"}
+_NOT_EDITABLE = {"message_not_found", "cant_update_message"}
 _PARENT_EVERY = 3
 _POST_SETTLES = 5
 _CLOCK_SKEW = 120
@@ -90,17 +90,15 @@ class Deliverer:
         if delivery is None:
             return None
         message = delivery.message
-        if wait := self._undeliverable.wait(message.target) or self._parent_rest(message):
+        if message.kind == "private":
+            return await self._plan_private(delivery)
+        if wait := self._undeliverable.wait(delivery) or self._parent_rest(message):
             return wait
         try:
-            if message.kind == "private":
-                return await self._plan_private(delivery)
             if delivery.spot is None or delivery.offer:
                 delivery = await self._locate(delivery)
             return await self._plan_write(delivery)
         except SlackRefused as error:
-            if error.code not in CHANNEL_TROUBLE:
-                raise
             return await self._undeliverable.report(delivery, error)
 
     def _parent_rest(self, message: Message) -> float:
@@ -110,6 +108,9 @@ class Deliverer:
         message = delivery.message
         drawing = await draw(self._term, message)
         if drawing is None or not delivery.owed:
+            return None
+        if not drawing.is_open:
+            await self._send_directly(delivery)
             return None
         params = {"channel": message.target, "user": message.user, "thread_ts": message.thread_ts}
         return _Write("chat.postEphemeral", delivery, drawing, params)
@@ -127,7 +128,7 @@ class Deliverer:
         adopted = await self._messages.bind(message.id, offer)
         if not adopted and not await self._messages.is_owned(offer) and message.kind == "group":
             # Index 0 ran after the parent was posted for another index.
-            await self._remove(offer)
+            await self._recovery.history.remove(offer)
         async with self._term.change() as change:
             await self._messages.change(change.connection, message.id, offer=None)
 
@@ -167,7 +168,7 @@ class Deliverer:
         thread_ts = thread.ts if thread else None
         if delivery.posting_since is not None:
             return await self._find_post(delivery, delivery.posting_since, channel, thread_ts)
-        params = {"channel": channel, "thread_ts": thread_ts, "unfurl_links": False, "unfurl_media": False}
+        params = {"channel": channel, "thread_ts": thread_ts, **NO_UNFURL}
         return _Write("chat.postMessage", delivery, drawing, params)
 
     async def _find_post(self, delivery: Delivery, since: float, channel: str, thread_ts: str | None) -> float:
@@ -193,7 +194,7 @@ class Deliverer:
             spot = Spot(channel_id=posted["channel"], ts=posted["ts"])
             if not await self._messages.bind(message.id, spot):
                 # Another leader posted it while this one stalled.
-                await self._remove(spot)
+                await self._recovery.history.remove(spot)
                 return 0
         else:
             self._unsure.add(message.id)
@@ -224,25 +225,23 @@ class Deliverer:
     async def _refused(self, delivery: Delivery, error: SlackRefused) -> float | None:
         message = delivery.message
         if message.kind == "private":
-            assert message.user and message.note
-            async with self._term.change() as change:
-                await change.message(message.user, fingerprint(message.id), message.note, Urgency.DECISION)
-                await self._messages.settle(change.connection, delivery, None)
+            await self._send_directly(delivery)
             return None
         if error.code in _NOT_EDITABLE:
             log.info("the message cannot be edited, so a new one is posted", error=error.code)
             self._unsure.discard(message.id)
             await self._set(delivery, channel_id=None, ts=None, digest=None)
             return 0
-        if error.code in CHANNEL_TROUBLE:
-            return await self._undeliverable.report(delivery, error)
-        raise error
+        if error.code in _BAD_LAYOUT:
+            raise error
+        return await self._undeliverable.report(delivery, error)
 
-    async def _remove(self, spot: Spot) -> None:
-        try:
-            await self._bot.slack.call("chat.delete", Urgency.CLOSING, channel=spot.channel_id, ts=spot.ts)
-        except SlackRefused as error:
-            log.info("a spare message stays", error=error.code)
+    async def _send_directly(self, private: Delivery) -> None:
+        message = private.message
+        assert message.user and message.note
+        async with self._term.change() as change:
+            await change.message(message.user, message.id, message.note, Urgency.DECISION)
+            await self._messages.settle(change.connection, private, None)
 
     async def _settle(self, delivery: Delivery, digest: str | None) -> None:
         if delivery.owed or digest != delivery.digest:

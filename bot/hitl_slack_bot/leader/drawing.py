@@ -37,7 +37,8 @@ async def draw(term: Term, message: Message) -> Drawing | None:
     bot = term.bot
     if message.note:
         note = message.note
-        is_open = not note.while_open or await bot.store.requests.any_open(message.parent or "")
+        is_open = message.until is None or bot.now() < message.until
+        is_open = is_open and (not note.while_open or await bot.store.requests.any_open(message.parent or ""))
         return _drawing(message, [lambda: note_message(note)], is_open=is_open)
     if message.kind == "card":
         if (request := await bot.store.requests.get(message.id)) is None:
@@ -51,7 +52,11 @@ async def draw(term: Term, message: Message) -> Drawing | None:
         return None
     about(sample.attempt.path)
     tally = await requests.tally(message.id)
-    return _drawing(message, [lambda: group.parent(bot.card(sample), tally)], is_open=sample.outcome is None)
+    return _drawing(
+        message,
+        [lambda: group.parent(bot.card(sample), tally, partial=message.origin is not None)],
+        is_open=sample.outcome is None,
+    )
 
 
 def draw_forgotten(term: Term, message: Message) -> Drawing | None:

@@ -1,15 +1,17 @@
 """Takes up the requests that begin to wait, and follows those that cease to."""
 
 import asyncio
+from datetime import UTC, datetime
 
 import structlog
 
+from hitl_slack_bot.airflow import AirflowMisconfigured
 from hitl_slack_bot.core.intake import Handoff, read_handoff, take_up
 from hitl_slack_bot.core.message import Message, Origin, Urgency
 from hitl_slack_bot.core.outcome import observe
 from hitl_slack_bot.core.question import Question
 from hitl_slack_bot.core.request import Request, Restriction
-from hitl_slack_bot.core.snapshot import Snapshot
+from hitl_slack_bot.core.snapshot import Snapshot, TaskPath
 from hitl_slack_bot.leader.term import Term
 from hitl_slack_bot.leader.tracker import Tracker
 from hitl_slack_bot.service import notes
@@ -74,7 +76,7 @@ class Intake:
 
     async def _take_up(self, snapshot: Snapshot, seen_at: float) -> None:
         airflow, path = self._bot.airflow, snapshot.attempt.path
-        found, tags = await asyncio.gather(airflow.handoff(path), airflow.tags(path.dag_id))
+        found, tags = await asyncio.gather(self._handoff(path), airflow.tags(path.dag_id))
         handoff = read_handoff(found, snapshot)
         route = self._bot.routing.route_for(path.dag_id, path.task_id, tags)
         target = handoff.channel or (route and route.channel)
@@ -91,6 +93,13 @@ class Intake:
                 return
         request = await self._build(snapshot, handoff, target, tags, seen_at)
         await self._store_new(request, handoff)
+
+    async def _handoff(self, path: TaskPath) -> tuple[object, datetime] | None:
+        try:
+            return await self._bot.airflow.handoff(path)
+        except AirflowMisconfigured as error:
+            log.error("the hand-off cannot be read, so the card is link-only", error=str(error))
+            return None, datetime.fromtimestamp(self._bot.now(), UTC)
 
     async def _build(
         self, snapshot: Snapshot, handoff: Handoff, target: str, tags: tuple[str, ...], seen_at: float
@@ -116,6 +125,8 @@ class Intake:
         is_fresh = request.attempt.try_number > 1 or request.seen_at < request.attempt.created.timestamp() + _FRESH_FOR
         urgency = Urgency.FRESH if is_fresh else Urgency.BACKLOG
         async with self._term.change() as change:
+            if request.group:
+                await self._bot.store.messages.retire(change.connection, request.group)
             await change.save(request)
             if request.group:
                 await change.add(Message(id=request.group, kind="group", target=target), urgency, handoff.message)
@@ -137,14 +148,14 @@ class Intake:
         async with self._term.request_lock(attempt.key):
             if await self._bot.store.requests.get(attempt.key):
                 return
-            found = await airflow.handoff(attempt.path)
+            found = await self._handoff(attempt.path)
             seen = await airflow.read(attempt.path)
             if isinstance(seen, Snapshot) and seen.attempt.key == attempt.key:
                 snapshot, tags = seen, await airflow.tags(attempt.path.dag_id)
                 request = await self._build(snapshot, read_handoff(found, snapshot), target, tags, self._bot.now())
             else:
                 request = _remnant(origin, target, self._bot.now())
-            request = request.but(group=group)
+            request = request.but(group=group, routed=False)
             async with self._tracker.recording(request, observe(request, seen, self._bot.now()), Urgency.CLOSING):
                 pass
 

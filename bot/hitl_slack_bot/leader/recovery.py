@@ -72,9 +72,14 @@ class Recovery:
             return
         kind = "note" if origin is None else "card" if origin.attempt.key == found.id else "group"
         message = Message(id=found.id, kind=kind, target=channel, parent=parent, origin=origin)
-        await self._bot.store.messages.found(message, found.spot, self._bot.now(), owed=origin is not None)
-        if origin:
+        is_its_place = await self._bot.store.messages.found(
+            message, found.spot, self._bot.now(), owed=origin is not None
+        )
+        if origin and is_its_place:
             self._term.on_owed(Owed(found.id, channel, Urgency.CLOSING))
+        elif origin:
+            # The request has a card elsewhere by now, and this one's buttons would never go.
+            await self.history.remove(found.spot)
 
 
 def _fact(channel: str) -> str:

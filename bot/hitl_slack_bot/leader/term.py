@@ -99,11 +99,13 @@ class Change:
             await self._store.messages.change(self.connection, message.id, offer=offer.model_dump_json())
         self.owed.append(Owed(message.id, message.target, urgency))
 
-    async def reply(self, request: Request, occasion: str, note: Note, urgency: Urgency = Urgency.FRESH) -> None:
+    async def reply(
+        self, request: Request, occasion: str, note: Note, urgency: Urgency = Urgency.FRESH, until: float | None = None
+    ) -> None:
         """A note in the request's thread, once for each occasion."""
-        note_id = fingerprint(request.thread, occasion)
+        where = {"target": request.target, "parent": request.thread}
         await self.add(
-            Message(id=note_id, kind="note", target=request.target, parent=request.thread, note=note), urgency
+            Message(id=fingerprint(request.thread, occasion), kind="note", note=note, until=until, **where), urgency
         )
 
     async def message(self, user: str, occasion: str, note: Note, urgency: Urgency = Urgency.FRESH) -> None:
@@ -113,10 +115,15 @@ class Change:
     async def tell(self, click: Click, note: Note) -> None:
         """Tells the person who clicked, and nobody else."""
         place, occasion = click.place, f"{click.key}:{click.id}"
-        if place.channel is None or self._bot.now() > click.at + _STILL_LOOKING:
+        if place.channel is None:
             await self.message(click.user, occasion, note, Urgency.DECISION)
             return
-        where = {"target": place.channel, "thread_ts": place.thread_ts, "user": click.user}
+        where = {
+            "target": place.channel,
+            "thread_ts": place.thread_ts,
+            "user": click.user,
+            "until": click.at + _STILL_LOOKING,
+        }
         await self.add(
             Message(id=fingerprint(click.user, occasion), kind="private", note=note, **where), Urgency.DECISION
         )

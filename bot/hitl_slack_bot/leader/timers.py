@@ -1,6 +1,8 @@
 """What falls due by the clock: reminders, looks at answered tasks, and reports on answers to many."""
 
-from cachetools import LRUCache
+import math
+
+from cachetools import LRUCache, TLRUCache
 
 from hitl_slack_bot.core import reminders
 from hitl_slack_bot.core.message import Urgency
@@ -11,6 +13,7 @@ from hitl_slack_bot.service import notes
 from hitl_slack_bot.service.work import Lanes, about
 
 _LANES = 2
+_UNTIL_POSTED = 120
 _OVERDUE = 120
 _BETWEEN_OVERDUE = 60
 
@@ -21,7 +24,8 @@ class Timers:
         self._bot = term.bot
         self._tracker = tracker
         self._lanes = Lanes(term.workers, "timer", self._wake)
-        self._next_overdue: LRUCache[str, tuple[float, str]] = LRUCache(1_024)
+        self._next_overdue: LRUCache[str, float] = LRUCache(1_024)
+        self._turns: TLRUCache[str, float] = TLRUCache(math.inf, lambda _, turn, __: turn + _OVERDUE, self._bot.now)
 
     def start(self) -> None:
         self._term.workers.every(self._bot.timing.due, "timers", self._collect)
@@ -52,33 +56,38 @@ class Timers:
         bot, now = self._bot, self._bot.now()
         card = bot.card(request)
         route = card.rules.route
-        due = [(at, stage) for at, stage in reminders.schedule(request, route) if at <= now]
+        coming = reminders.schedule(request, route)
+        due = [(at, stage) for at, stage in coming if at <= now]
         if not (due and route):
             async with self._term.change() as change:
                 await change.save(request)
             return None
+        parent = await bot.store.messages.get(request.thread)
+        if parent is None or parent.spot is None:
+            return _UNTIL_POSTED
         if due[-1][0] < now - _OVERDUE and (wait := self._spread(request, now)):
             return wait
         if (await self._tracker.refresh(request)).outcome:
             return None
         # After downtime several can be due. One message stands for them all.
         stages = [stage for _, stage in due]
-        past_deadline = request.deadline is not None and now >= request.deadline
         waited_for = await bot.access.expected(request.terms) - {vote.user for vote in request.votes}
         people = await bot.access.mentions(route.escalate_to) if "escalate" in stages else ()
         if stages != ["escalate"]:
             people += tuple(sorted(waited_for - set(people)))
+        # A plain reminder that Slack has not taken by the time of the next one is dropped in its favour.
+        superseded = [at for at, _ in coming[len(due) :]] if stages == ["remind"] else []
+        note = notes.reminder(stages[-1], card, now, people)
         async with self._term.change() as change:
             await change.save(request.but(reminded=(*request.reminded, *stages)))
-            if not past_deadline:
-                await change.reply(request, stages[-1], notes.reminder(stages[-1], card, now, people))
+            # Indexes of a mapped task that wait for the same people share one.
+            occasion = f"{parent.spot.ts}:{stages[-1]}:{people}"
+            await change.reply(request, occasion, note, Urgency.BACKLOG, min(superseded, default=request.deadline))
         return None
 
     def _spread(self, request: Request, now: float) -> float:
-        """Overdue reminders reach a channel a minute apart. A mapped task's indexes share one."""
-        due, thread = self._next_overdue.get(request.target, (0, ""))
-        if thread != request.thread:
-            if due > now:
-                return due - now
-            self._next_overdue[request.target] = now + _BETWEEN_OVERDUE, request.thread
-        return 0
+        """Overdue reminders reach a channel a minute apart. Gives the time until this thread's turn."""
+        if (turn := self._turns.get(request.thread)) is None:
+            turn = self._turns[request.thread] = max(self._next_overdue.get(request.target, 0), now)
+            self._next_overdue[request.target] = turn + _BETWEEN_OVERDUE
+        return max(turn - now, 0)

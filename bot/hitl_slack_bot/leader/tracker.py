@@ -58,7 +58,8 @@ class Tracker:
             if ended and changed:
                 await self._consequences(change, new, was, ended)
                 for user in starters:
-                    await change.message(user, f"{new.thread}:outcome", notes.for_starter(self._bot.card(new)))
+                    note = notes.for_starter(self._bot.card(new))
+                    await change.message(user, f"{new.thread}:{note.text}", note)
             yield change
         self._on_change(new)
         if ended and not was:
@@ -71,6 +72,10 @@ class Tracker:
         if is_new_answer and not ended.slack_users:
             who = {"via": "airflow", "airflow_user": ended.by.name} if ended.by else {"via": "timeout"}
             await change.audit(audit_record(request, "answered", ended.at, ended.answer, **who))
+        if is_new_answer and ended.slack_users and request.sent and request.sent.given_up:
+            user = ended.slack_users[-1]
+            await change.audit(audit_record(request, "answered", ended.at, ended.answer, slack_user=user))
+            await change.message(user, f"{request.key}:confirmed", notes.confirmed_late(self._bot.card(request)))
         if was and was.slack_users and is_new_answer:
             await change.reply(request, f"{request.key}:replaced", notes.replaced(was.slack_users))
         correction = wording.afterwards(request.question, ended)

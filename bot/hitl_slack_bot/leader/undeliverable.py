@@ -9,18 +9,6 @@ from hitl_slack_bot.slack.api import SlackRefused
 
 log = structlog.get_logger()
 
-CHANNEL_TROUBLE = {
-    "not_in_channel",
-    "channel_not_found",
-    "is_archived",
-    "is_inactive",
-    "restricted_action",
-    "restricted_action_read_only_channel",
-    "users_not_found",
-    "user_not_found",
-    "user_disabled",
-    "cannot_dm_bot",
-}
 _REST = 30
 _MOST_TOLD = 10
 
@@ -31,8 +19,9 @@ class Undeliverable:
         self._bot = term.bot
         self._rests_until: dict[str, float] = {}
 
-    def wait(self, target: str) -> float:
+    def wait(self, delivery: Delivery) -> float:
         """A bad channel is tried now and then, not once for each message, or it would use up everyone's rate limit."""
+        target = _channel(delivery)
         if (wait := self._rests_until.get(target, 0) - self._bot.now()) > 0:
             return wait
         self._rests_until.pop(target, None)
@@ -41,7 +30,7 @@ class Undeliverable:
     async def report(self, delivery: Delivery, error: SlackRefused) -> float:
         """Tells the request's approvers, at most once a day for each channel."""
         message, bot = delivery.message, self._bot
-        self._rests_until[message.target] = bot.now() + _REST
+        self._rests_until[_channel(delivery)] = bot.now() + _REST
         log.error(
             "cannot write to the channel: invite the bot, or change the route", to=message.target, error=error.code
         )
@@ -53,3 +42,8 @@ class Undeliverable:
                 for user in users:
                     await change.message(user, f"{message.target}:{bot.now() // 86_400}", note)
         return _REST
+
+
+def _channel(delivery: Delivery) -> str:
+    """By id once it is posted, because the name may since have passed to a healthy channel."""
+    return delivery.spot.channel_id if delivery.spot else delivery.message.target

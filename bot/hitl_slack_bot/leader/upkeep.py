@@ -35,9 +35,13 @@ class Upkeep:
                 return
             about(request.attempt.path)
             reviewed = request.but(link_only=await self._bot.access.link_only_reason(request.terms))
+            route = self._bot.card(request).rules.route
+            if request.routed and route and route.channel:
+                reviewed = reviewed.but(target=route.channel)
             if reviewed != request or wake_at(self._bot, reviewed) != await requests.wake_at(key):
                 async with self._term.change() as change:
                     await change.save(reviewed)
+                    await self._bot.store.messages.redirect(change.connection, reviewed.thread, reviewed.target)
                     await change.redraw(reviewed, Urgency.FRESH)
             else:
                 # Drawn again and compared; nothing is written unless it differs.

@@ -15,7 +15,7 @@ from hitl_slack_bot.service.bot import Bot
 from hitl_slack_bot.service.work import OUTAGES, Workers
 from hitl_slack_bot.slack.actions import Verb, detail_of, place_of
 from hitl_slack_bot.slack.api import SlackRefused
-from hitl_slack_bot.slack.blocks import Block
+from hitl_slack_bot.slack.blocks import NO_UNFURL, Block
 from hitl_slack_bot.slack.note import note_message
 from hitl_slack_bot.store.database import StoreError
 
@@ -101,10 +101,12 @@ class Desk:
         slack, content = self.bot.slack, note_message(note)
         if place.channel:
             try:
-                await slack.call(
+                await slack.insist(
                     "chat.postEphemeral", channel=place.channel, thread_ts=place.thread_ts, user=user, **content
                 )
                 return
             except SlackRefused as error:
                 log.info("a private message goes as a direct one", error=error.code)
-        await slack.call("chat.postMessage", channel=await self.bot.directory.direct_channel(user), **content)
+        await slack.insist(
+            "chat.postMessage", channel=await self.bot.directory.direct_channel(user), **content, **NO_UNFURL
+        )

@@ -25,7 +25,7 @@ class Forms:
     async def _open(self, payload: Payload) -> Note | None:
         action = payload["actions"][0]
         request = await self._bot.store.requests.get(action["value"])
-        if note := self._obstacle(request):
+        if note := self._obstacle(request, payload["user"]["id"]):
             return note
         assert request
         about(request.attempt.path)
@@ -41,7 +41,7 @@ class Forms:
                 return check.result()
             view_id = await self._desk.open_view(payload, view)
             if note := await check:
-                await self._bot.slack.call("views.update", view_id=view_id, view=note_view(note))
+                await self._bot.slack.insist("views.update", view_id=view_id, view=note_view(note))
             return None
         finally:
             check.cancel()
@@ -50,12 +50,12 @@ class Forms:
         # With the choice still to make, the person may yet reject.
         return await self._desk.refusal(request, user, rejecting=request.question.is_approval and state.chosen != 0)
 
-    def _obstacle(self, request: Request | None) -> Note | None:
+    def _obstacle(self, request: Request | None, user: str) -> Note | None:
         if request is None:
             return notes.UNKNOWN
         card = self._bot.card(request)
         if request.outcome:
-            return notes.concerning(notes.too_late(card), card)
+            return notes.concerning(notes.too_late(card, user), card)
         return notes.concerning(notes.LINK_ONLY, card) if card.link_only else None
 
     async def submit(self, payload: Payload) -> dict[str, Any] | None:
@@ -66,7 +66,10 @@ class Forms:
         except StoreError:
             return not_stored()
         if request is None or self._bot.card(request).link_only:
-            return {"response_action": "update", "view": note_view(self._obstacle(request) or notes.UNKNOWN)}
+            return {
+                "response_action": "update",
+                "view": note_view(self._obstacle(request, payload["user"]["id"]) or notes.UNKNOWN),
+            }
         read = await asyncio.to_thread(
             form.read_form,
             request.question,
@@ -82,7 +85,7 @@ class Forms:
     async def suggest(self, payload: Payload) -> dict[str, Any]:
         state = FormState.model_validate_json(payload["view"]["private_metadata"])
         request = await self._bot.store.requests.get(state.key)
-        if request is None or self._obstacle(request):
+        if request is None or self._obstacle(request, payload["user"]["id"]):
             return {"options": []}
         ids = {"block_id": payload["block_id"], "action_id": payload["action_id"]}
         found = await asyncio.to_thread(

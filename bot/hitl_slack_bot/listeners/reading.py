@@ -59,6 +59,6 @@ class Reading:
                 await self._desk.open_view(payload, view.result())
                 return
             view_id = await self._desk.open_view(payload, listing.placeholder("Loading…", place))
-            await self._bot.slack.call("views.update", view_id=view_id, view=await view)
+            await self._bot.slack.insist("views.update", view_id=view_id, view=await view)
         finally:
             view.cancel()

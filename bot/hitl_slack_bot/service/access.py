@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hitl_slack.names import is_email, is_group
-from hitl_slack_bot.airflow import AirflowClient, AirflowMisconfigured
+from hitl_slack_bot.airflow import AirflowClient, AirflowError, AirflowMisconfigured
 from hitl_slack_bot.core import policy
 from hitl_slack_bot.core.message import Note
 from hitl_slack_bot.core.policy import Account, Person, Roster, Rules
@@ -28,9 +28,13 @@ class Standing:
     roster: Roster
     person: Person
     account: Account | None
+    unlisted: Note | None = None
+    """Set when Airflow could not be asked, but the person is refused whatever it would say."""
 
     def refusal(self, *, rejecting: bool = False) -> Note | None:
-        return policy.refusal(self.terms, self.rules, self.roster, self.person, self.account, rejecting=rejecting)
+        return self.unlisted or policy.refusal(
+            self.terms, self.rules, self.roster, self.person, self.account, rejecting=rejecting
+        )
 
     def audited(self) -> dict[str, Any]:
         username = self.account and self.account.username
@@ -56,7 +60,13 @@ class Access:
             ask = self._account if fresh else self._recent_account
             return person, await ask((identity, terms.dag_id, tuple(each.id for each in terms.assignees)))
 
-        roster, (person, account) = await asyncio.gather(self.roster(terms, rules), who())
+        try:
+            roster, (person, account) = await asyncio.gather(self.roster(terms, rules), who())
+        except AirflowError:
+            roster, person = Roster(await self._members(rules)), await self._directory.person(user)
+            if note := policy.unlisted(rules, roster, person):
+                return Standing(terms, rules, roster, person, None, note)
+            raise
         return Standing(terms, rules, roster, person, account)
 
     async def link_only_reason(self, terms: Terms) -> str | None:
@@ -64,11 +74,9 @@ class Access:
         return policy.link_only_reason(terms, rules, await self.roster(terms, rules))
 
     async def roster(self, terms: Terms, rules: Rules) -> Roster:
-        names = {name for names in rules.approver_lists for name in names if is_email(name) or is_group(name)}
-        members = await asyncio.gather(*map(self._directory.users, names))
         guards_starter = terms.starter is not None and not rules.self_approval
         return Roster(
-            members=dict(zip(names, members, strict=True)),
+            members=await self._members(rules),
             starter_ids=await self.starter(terms) if guards_starter else frozenset(),
             bot_account=None if rules.as_person else await self._airflow.account_id(),
         )
@@ -85,12 +93,16 @@ class Access:
         rules = policy.rules_for(terms, self._routing)
         roster = await self.roster(terms, rules)
         named = policy.named_approvers(rules, roster)
-        if terms.assignees and (assigned := await self.assignees(terms)):
+        if rules.as_person and (assigned := await self.assignees(terms)):
             named = assigned if named is None else named & assigned
         return (named or frozenset()) - roster.starter_ids
 
     async def mentions(self, names: Iterable[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(filter(None, await asyncio.gather(*map(self._directory.mention, names)))))
+
+    async def _members(self, rules: Rules) -> dict[str, frozenset[str]]:
+        names = {name for names in rules.approver_lists for name in names if is_email(name) or is_group(name)}
+        return dict(zip(names, await asyncio.gather(*map(self._directory.users, names)), strict=True))
 
     async def _in_slack(self, terms: Terms, kind: str, value: str) -> frozenset[str]:
         """The Slack accounts of an Airflow user. Only the plugin can tell the bot their e-mail."""

@@ -1,6 +1,7 @@
 """What one person may answer."""
 
 import asyncio
+from itertools import islice
 
 import structlog
 
@@ -15,29 +16,43 @@ log = structlog.get_logger()
 
 _RECENT_DECISIONS = 10
 _JUDGED_AT_ONCE = 16
+_PATIENCE = 0.25
 
 
-async def answerable(bot: Bot, user: str, group: str | None = None) -> list[str]:
-    """The keys of the requests that this person can see and may answer, most urgent first."""
-    candidates, person = await asyncio.gather(bot.store.requests.candidates(user, group), bot.directory.person(user))
+async def _answerable(bot: Bot, user: str, place: Place) -> tuple[list[str], bool]:
+    """The keys of the requests that this person can see and may answer, most urgent first, and whether that is all.
+
+    Answering as the person takes a call to Airflow for each DAG, so once the page is full the rest get only a moment.
+    """
+    loop = asyncio.get_running_loop()
+    enough, patience = (place.page + 1) * listing.PAGE + 1, loop.time() + _PATIENCE
+    candidates, person = await asyncio.gather(
+        bot.store.requests.candidates(user, place.group), bot.directory.person(user)
+    )
     channels = await bot.channels.visible_to(person, {each.channel_id or each.target for each in candidates})
     candidates = [each for each in candidates if (each.channel_id or each.target) in channels]
-    distinct = list({each.terms for each in candidates})
-    allowed = set()
-    for start in range(0, len(distinct), _JUDGED_AT_ONCE):
-        some = distinct[start : start + _JUDGED_AT_ONCE]
-        standings = await asyncio.gather(*(bot.access.standing(Terms.model_validate_json(t), user) for t in some))
-        allowed |= {terms for terms, standing in zip(some, standings, strict=True) if standing.refusal() is None}
-    return [each.key for each in candidates if each.terms in allowed]
+    unjudged = iter(dict.fromkeys(each.terms for each in candidates))
+    allowed: dict[str, bool] = {}
+    keys: list[str] = []
+    for candidate in candidates:
+        if candidate.terms not in allowed:
+            if len(keys) >= enough and loop.time() > patience:
+                return keys, False
+            some = list(islice(unjudged, _JUDGED_AT_ONCE))
+            standings = await asyncio.gather(*(bot.access.standing(Terms.model_validate_json(t), user) for t in some))
+            allowed |= {terms: each.refusal() is None for terms, each in zip(some, standings, strict=True)}
+        if allowed[candidate.terms]:
+            keys.append(candidate.key)
+    return keys, True
 
 
 async def show(bot: Bot, user: str, place: Place) -> None:
     """Draws the list on Home, or into the modal that `place` names."""
     drawn = await view(bot, user, place)
     if place.surface == "home":
-        await bot.slack.call("views.publish", user_id=user, view=drawn)
+        await bot.slack.insist("views.publish", user_id=user, view=drawn)
     else:
-        await bot.slack.call("views.update", view_id=place.view_id, view=drawn)
+        await bot.slack.insist("views.update", view_id=place.view_id, view=drawn)
 
 
 async def view(bot: Bot, user: str, place: Place) -> Block:
@@ -49,7 +64,7 @@ async def view(bot: Bot, user: str, place: Place) -> Block:
 
 
 async def _page(bot: Bot, user: str, place: Place) -> Block:
-    keys = await answerable(bot, user, place.group)
+    keys, is_all = await _answerable(bot, user, place)
     if place.group:
         # Most indexes have no card, so this list is the only place where a vote on one can be withdrawn.
         keys = list(dict.fromkeys(keys + await bot.store.requests.voted_on(user, place.group)))
@@ -57,4 +72,4 @@ async def _page(bot: Bot, user: str, place: Place) -> Block:
     requests = await bot.store.requests.get_all(keys[page * listing.PAGE :][: listing.PAGE])
     decisions = [] if place.group else await bot.store.audit.decisions_of(user, _RECENT_DECISIONS)
     cards = [bot.card(request) for request in requests]
-    return listing.listing(cards, len(keys), place.model_copy(update={"page": page}), decisions)
+    return listing.listing(cards, len(keys), place.model_copy(update={"page": page}), decisions, is_all=is_all)

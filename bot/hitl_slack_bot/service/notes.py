@@ -27,6 +27,9 @@ UNCONFIRMED = Note(
     text="Your answer was sent, but Airflow has not confirmed it. The card will show what Airflow holds; "
     "if it stays open, answer again."
 )
+UNKNOWABLE = Note(
+    text="Your answer was sent and may have been used, but the task moved on before Airflow confirmed it."
+)
 MISCONFIGURED = Note(
     text="Nothing was sent: the bot's access to Airflow is not set up right. Answer in Airflow, and ask an admin to "
     "run `hitl-slack doctor`."
@@ -63,15 +66,25 @@ def replaced(people: tuple[str, ...]) -> Note:
     return Note(text="An answer given in Airflow at the same moment replaced yours. Check the task,", people=people)
 
 
-def too_late(card: Card) -> Note:
+def too_late(card: Card, user: str) -> Note:
+    outcome = card.request.outcome
+    if outcome and user in outcome.slack_users:
+        return _outcome("Your earlier answer stands.", card)
     return _outcome("Your answer was not used, as this request had ended.", card)
 
 
+def confirmed_late(card: Card) -> Note:
+    return concerning(_outcome("Airflow did take your answer.", card), card)
+
+
 def for_starter(card: Card) -> Note:
-    path = card.request.attempt.path
-    if card.request.group:
-        return Note(text=f"Every request of {path.task_id} in your run of {path.dag_id} has ended.", link=card.link)
-    return concerning(_outcome(f"A request in your run of {path.dag_id} has ended.", card), card)
+    request, path = card.request, card.request.attempt.path
+    if request.group:
+        return Note(text=f"No request of {path.task_id} in your run of {path.dag_id} is waiting now.", link=card.link)
+    correction = request.outcome and wording.afterwards(request.question, request.outcome)
+    return concerning(
+        _outcome(f"A request in your run of {path.dag_id} has ended. {correction or ''}".strip(), card), card
+    )
 
 
 def _outcome(opening: str, card: Card) -> Note:
@@ -82,14 +95,14 @@ def _outcome(opening: str, card: Card) -> Note:
 
 
 def reminder(stage: Stage, card: Card, now: float, people: tuple[str, ...]) -> Note:
-    request = card.request
-    waited = wording.duration(now - request.seen_at)
-    if stage == "deadline" and request.deadline:
+    request, deadline = card.request, None
+    if stage == "deadline":
         then = shorten(wording.at_deadline(request.question, hidden=card.rules.hidden), 200)
-        text = f"About {wording.duration(request.deadline - now)} left. With no answer by then, {then}."
+        text, deadline = f"Time is running out. With no answer, {then}. The deadline is", request.deadline
     else:
+        waited = wording.duration(now - request.seen_at)
         text = f"{'Escalating: no answer' if stage == 'escalate' else 'Still waiting'} after {waited}."
-    return Note(text=text, people=people[:MOST_MENTIONED], while_open=True)
+    return Note(text=text, at=deadline, people=people[:MOST_MENTIONED], while_open=True)
 
 
 def undeliverable(target: str, code: str, link: str) -> Note:

@@ -8,6 +8,7 @@ from itertools import count
 from typing import Any
 
 import aiohttp
+import stamina
 from aiolimiter import AsyncLimiter
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
@@ -114,6 +115,11 @@ class SlackApi:
     async def call(self, method: str, urgency: Urgency = Urgency.DECISION, **params: Any) -> dict[str, Any]:
         await self.turn(method, urgency, params.get("channel"))
         return await self.send(method, **params)
+
+    @stamina.retry(on=(SlackBusy, SlackUnsure), attempts=6, timeout=None, wait_initial=0.5)
+    async def insist(self, method: str, **params: Any) -> dict[str, Any]:
+        """For a call that nothing stored will make again, and that does no harm if it takes effect twice."""
+        return await self.call(method, **params)
 
     async def send(self, method: str, **params: Any) -> dict[str, Any]:
         """For a caller that has had its `turn`."""

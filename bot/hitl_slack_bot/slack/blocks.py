@@ -30,6 +30,8 @@ TABLE_ROWS = 100
 TABLE_COLUMNS = 20
 TABLE_TEXT = 10_000
 
+NO_UNFURL = {"unfurl_links": False, "unfurl_media": False}
+
 _NOTIFICATION_TEXT = 300
 _MOMENT = "{date_short_pretty} at {time}"
 

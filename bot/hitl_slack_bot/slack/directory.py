@@ -15,7 +15,7 @@ log = structlog.get_logger()
 
 # Someone removed from a group or deactivated must lose the right to answer within a minute.
 _RIGHTS_LAST = 30
-_NAMES_LAST = 300
+_NAMES_LAST = 1_800
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Directory:
 
     @classmethod
     async def of(cls, slack: SlackApi) -> "Directory":
-        me = await slack.call("auth.test")
+        me = await slack.insist("auth.test")
         return cls(slack, Identity(me["team_id"], me["user_id"], me["bot_id"]))
 
     async def group(self, name: str) -> Group | None:
@@ -117,11 +117,13 @@ class Directory:
         }
 
     async def _direct_channel(self, user_id: str) -> str:
-        return str((await self._slack.call("conversations.open", users=user_id))["channel"]["id"])
+        return str((await self._slack.insist("conversations.open", users=user_id))["channel"]["id"])
 
     async def _channels_of(self, user_id: str | None) -> dict[str, Channel]:
         kinds = "public_channel,private_channel,im"
-        pages = self._slack.pages("users.conversations", Urgency.DECISION, user=user_id, types=kinds, limit=999)
+        # Cards wait on the bot's own list, and only an inbox on a person's.
+        urgency = Urgency.BACKLOG if user_id else Urgency.DECISION
+        pages = self._slack.pages("users.conversations", urgency, user=user_id, types=kinds, limit=999)
         return {
             each["id"]: Channel(
                 id=each["id"],

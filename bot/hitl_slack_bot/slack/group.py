@@ -35,8 +35,11 @@ def group_link(card: Card) -> str:
     return usable(run_link(card.base_url, path.dag_id, path.run_id), card.base_url)
 
 
-def parent(sample: Card, tally: Tally) -> dict[str, Any]:
-    """`sample` is the first index that can still be answered, or else the first of all."""
+def parent(sample: Card, tally: Tally, *, partial: bool = False) -> dict[str, Any]:
+    """`sample` is the first index that can still be answered, or else the first of all.
+
+    A parent found after a lost database is `partial`: the indexes that had ended by then are not counted.
+    """
     request = sample.request
     total = sum(tally.counts.values())
     still_open = tally.counts.get("waiting", 0) + tally.counts.get("link_only", 0)
@@ -55,6 +58,8 @@ def parent(sample: Card, tally: Tally) -> dict[str, Any]:
             ]
         buttons.append(button("Answer one by one…", Verb.LIST.id(), value=request.thread))
     where = f"The first {THREAD_CARDS} are in this thread." if total > THREAD_CARDS else "Each is in this thread."
+    if partial:
+        where = "Any that ended earlier are not counted here; Airflow has them."
     layout = [
         blocks.title(heading),
         paragraph(span(example)),

@@ -1,13 +1,17 @@
-"""Finding the bot's own messages in a channel."""
+"""Finding and removing the bot's own messages in a channel."""
 
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from html import unescape
 from typing import Any
 
+import structlog
+
 from hitl_slack_bot.core.message import Origin, Spot, Urgency
 from hitl_slack_bot.slack.actions import attempt_of, mark_of
 from hitl_slack_bot.slack.api import SlackApi, SlackRefused
+
+log = structlog.get_logger()
 
 _PAGE = 200
 _MOST_PAGES = 25
@@ -43,6 +47,12 @@ class History:
             if any(each["ts"] == spot.ts and each.get("subtype") != "tombstone" for each in page["messages"]):
                 return True
         return False
+
+    async def remove(self, spare: Spot) -> None:
+        try:
+            await self._slack.call("chat.delete", Urgency.CLOSING, channel=spare.channel_id, ts=spare.ts)
+        except SlackRefused as error:
+            log.info("a spare message stays", error=error.code)
 
     async def _pages(
         self, channel: str, thread_ts: str | None, urgency: Urgency, **params: Any

@@ -15,8 +15,11 @@ PAGE = (blocks.VIEW_BLOCKS - _FRAME) // (ROW.blocks + 1)
 _DID = {"answered": "Answered", "voted": "Voted", "withdrew": "Withdrew a vote", "task_failed": "The task failed after"}
 
 
-def listing(cards: Sequence[Card], total: int, place: Place, decisions: Sequence[AuditRecord]) -> Block:
-    layout = [blocks.title(f"Waiting for you: {total:,}" if total else "Nothing is waiting for you")]
+def listing(
+    cards: Sequence[Card], total: int, place: Place, decisions: Sequence[AuditRecord], *, is_all: bool = True
+) -> Block:
+    number = f"{total:,}" if is_all else f"{total:,} or more"
+    layout = [blocks.title(f"Waiting for you: {number}" if total else "Nothing is waiting for you")]
     if not total:
         layout.append(blocks.context("This list holds the requests that you may answer, in channels that you can see."))
     for card in cards:
@@ -28,7 +31,7 @@ def listing(cards: Sequence[Card], total: int, place: Place, decisions: Sequence
     if first + PAGE < total:
         buttons.insert(-1, button("Next", Verb.PAGE.id(place.page + 1)))
     if total > PAGE:
-        layout.append(blocks.context(f"{first + 1:,} to {first + len(cards):,} of {total:,}"))
+        layout.append(blocks.context(f"{first + 1:,} to {first + len(cards):,} of {number}"))
     layout.append(blocks.actions(*buttons))
     if decisions:
         layout += [blocks.title("Your recent decisions"), paragraph(*_lines(decisions))]

@@ -12,6 +12,8 @@ _TEXT = 1_500
 
 def note_blocks(note: Note) -> list[Block]:
     line = [span(shorten(note.text, _TEXT))]
+    if note.at:
+        line += [span(" "), blocks.moment(note.at), span(".")]
     if note.people:
         line += [span(" "), *blocks.people([shorten(name, 80) for name in note.people])]
     layout = [blocks.paragraph(*line)]

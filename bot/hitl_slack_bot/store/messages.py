@@ -8,7 +8,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hitl_slack_bot.core.message import Delivery, Message, Spot, Urgency
 from hitl_slack_bot.store.database import Database
-from hitl_slack_bot.store.tables import messages
+from hitl_slack_bot.store.tables import messages, requests
 
 _THIS = messages.c.id == bindparam("message")
 _GET = select(messages).where(_THIS)
@@ -41,6 +41,18 @@ class Messages:
     async def change(self, connection: AsyncConnection, message_id: str, **columns: Any) -> None:
         await connection.execute(update(messages).where(messages.c.id == message_id).values(columns))
 
+    async def redirect(self, connection: AsyncConnection, thread: str, target: str) -> None:
+        """Those of a thread's messages that are certainly not posted yet."""
+        unposted = update(messages).filter_by(thread=thread, ts=None, posting_since=None)
+        await connection.execute(unposted.values(target=target))
+
+    async def retire(self, connection: AsyncConnection, group: str) -> None:
+        """Leaves a parent that shows nothing waiting where it is, so that the group gets a new one."""
+        members = exists().where(requests.c.thread == group)
+        ended = members & ~members.where(requests.c.ended_at.is_(None))
+        settled = update(messages).where(messages.c.id == group, ~messages.c.stale, ended)
+        await connection.execute(settled.values(channel_id=None, ts=None, digest=None))
+
     async def settle(self, connection: AsyncConnection, delivery: Delivery, digest: str | None) -> None:
         """Slack shows this revision. The message stays owed if a newer one came meanwhile."""
         await connection.execute(_SETTLE, {"message": delivery.message.id, "shows": digest, "drawn": delivery.revision})
@@ -51,7 +63,7 @@ class Messages:
             return None
         row = rows[0]
         return Delivery(
-            message=Message.model_validate_json(row.data),
+            message=Message.model_validate_json(row.data).model_copy(update={"target": row.target}),
             revision=row.revision,
             owed=row.stale,
             spot=Spot(channel_id=row.channel_id, ts=row.ts) if row.ts else None,
@@ -79,9 +91,9 @@ class Messages:
         bound = update(messages).where(messages.c.id == message_id, free, ~owned)
         return bool(await self._db.write(bound.values(**spot.model_dump(), posting_since=None, digest=None)))
 
-    async def found(self, message: Message, spot: Spot, now: float, *, owed: bool) -> None:
+    async def found(self, message: Message, spot: Spot, now: float, *, owed: bool) -> bool:
         await self._db.write(self._add, _row(message, Urgency.CLOSING, now) | {"stale": owed} | spot.model_dump())
-        await self.bind(message.id, spot)
+        return await self.bind(message.id, spot)
 
     async def doubt(self, message_ids: Collection[str] | None = None) -> None:
         """Forget what Slack shows for these messages, or for all that are owed, so that they are drawn again."""
