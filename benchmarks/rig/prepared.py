@@ -17,6 +17,7 @@ from hitl_slack_bot.core.message import Message, Urgency
 from hitl_slack_bot.core.policy import rules_for
 from hitl_slack_bot.core.question import Answer, fingerprint
 from hitl_slack_bot.core.request import Request
+from hitl_slack_bot.leader.upkeep import REVIEWED, settings_fingerprint
 from hitl_slack_bot.settings import Settings
 from hitl_slack_bot.slack.actions import marked
 from hitl_slack_bot.slack.card import Card
@@ -61,6 +62,8 @@ async def prepare(settings: Settings, workspace: sandbox.Workspace, asks: Sequen
         await store.database.migrate()
         for statement, rows in batch.rows.items():
             await store.database.write(statement, rows)
+        reviewed = settings_fingerprint(settings.routing, settings.airflow_host, settings.airflow_public_url)
+        await store.remember(REVIEWED, reviewed)
         for channel in workspace.channels:
             await store.remember(f"searched:{channel}", "")
     finally:

@@ -36,4 +36,4 @@ async def measure(rig: Rig) -> AsyncIterator[Figure]:
     )
     busy = {few: [light.busy_seconds]}
     yield Figure(f"Airflow's busy time while idle, {many}", [heavy.busy_seconds], "s/min", busy, [few])
-    yield Figure(f"Checking every card after a restart, {many}", [settling])
+    yield Figure(f"Settled after a restart, {many}", [settling])

@@ -25,7 +25,11 @@ class Answering:
         self._noticed: dict[int, float] = {}
         self._batch_progress: LRUCache[str, float] = LRUCache(256)
 
-    def start(self) -> None:
+    async def start(self) -> None:
+        # The last leader may have shown any of these as being sent.
+        self._term.sending = {
+            click.key: click.user for click in await self._bot.store.clicks.pending() if not click.batch
+        }
         self._term.workers.every(self._bot.timing.clicks, "clicks", self._collect, self._bot.clicked)
 
     async def _collect(self) -> None:

@@ -25,12 +25,12 @@ def lead(term: Term) -> None:
         try:
             await Deliverer(term, recovery).start()
             await watch.start()
+            await Answering(term, tracker).start()
             await Upkeep(term, recovery.history).start()
         except Exception:
             # Half a leader is none: the election tries again.
             term.resign()
             raise
-        Answering(term, tracker).start()
         Timers(term, tracker).start()
         recovery.start()
 

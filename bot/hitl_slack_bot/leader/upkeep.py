@@ -1,14 +1,23 @@
 """Slow rounds over what is stored, for changes that nothing announces: settings, groups and deleted cards."""
 
 from hitl_slack_bot.core.message import Urgency
+from hitl_slack_bot.core.question import fingerprint
+from hitl_slack_bot.core.routes import Routing
 from hitl_slack_bot.leader.term import Term, wake_at
 from hitl_slack_bot.service.work import Lanes, about
 from hitl_slack_bot.slack.history import History
 from hitl_slack_bot.store.messages import Owed
 
+REVIEWED = "reviewed"
+"""The fact that names the settings with which every open card was last drawn."""
+
 _PRUNE_EVERY = 3_600
 _SHORTEST_ROUND = 12
 """In turns of the patrol, so that a lone card is not looked up every few seconds."""
+
+
+def settings_fingerprint(routing: Routing, airflow_url: str, public_url: str | None) -> str:
+    return fingerprint(routing, airflow_url, public_url)
 
 
 class Upkeep:
@@ -19,11 +28,16 @@ class Upkeep:
         self._reviews = Lanes(term.workers, "review", self._review)
         self._last = ""
         self._turns = 0
+        self._unrecorded: str | None = None
 
     async def start(self) -> None:
-        # The routes may have changed since the last leader.
-        for key in await self._bot.store.requests.open():
-            self._reviews.put("", key)
+        bot = self._bot
+        settings = settings_fingerprint(bot.routing, bot.airflow_url, bot.public_url)
+        if (await bot.store.facts()).get(REVIEWED) != settings:
+            await bot.store.remember(REVIEWED, "")
+            self._unrecorded = settings
+            for key in await bot.store.requests.open():
+                self._reviews.put("", key)
         self._term.workers.every(self._bot.timing.patrol, "patrol", self._patrol)
         self._term.workers.every(_PRUNE_EVERY, "prune", self._prune)
 
@@ -48,6 +62,9 @@ class Upkeep:
                 self._term.on_owed(Owed(key, request.target, Urgency.BACKLOG))
 
     async def _patrol(self) -> None:
+        if self._unrecorded and not self._reviews:
+            await self._bot.store.remember(REVIEWED, self._unrecorded)
+            self._unrecorded = None
         self._turns += 1
         keys = await self._bot.store.requests.open_after(self._last, 1)
         if not keys:
