@@ -2,22 +2,19 @@
 
 import asyncio
 import math
-import sys
 import time
-from pathlib import Path
 
 import aiohttp
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.figures import require
+from benchmarks.rig.environments import bot_command
 from benchmarks.rig.inputs import CHANNELS
 from benchmarks.rig.prepared import prepare
 from benchmarks.rig.stage import Stage
 from hitl_slack_bot.settings import load_settings
 from hitl_slack_demo.processes import free_port
-
-COMMAND = Path(sys.executable).with_name("hitl-slack")
 
 _ROUTE = '[[route]]\ntasks = "approve_{0}"\nchannel = "#team-{0}"\napprovers = ["@release-managers"]\n'
 _PAGE = 100
@@ -27,6 +24,7 @@ _IDLE_SHARE_OF_A_CORE = 0.1
 class Product:
     def __init__(self, stage: Stage, *, http: bool = False, postgres: bool = False, **settings: str) -> None:
         self._stage = stage
+        self._command = bot_command()
         self._port = free_port()
         self.peak_memory = 0.0
         routes = stage.folder / "routes.toml"
@@ -45,7 +43,7 @@ class Product:
             stage.sandbox.request_url = f"http://127.0.0.1:{self._port}/slack/events"
 
     def spawn(self) -> None:
-        self._process = psutil.Process(self._stage.spawn([COMMAND, "run"], self._environment).child.pid)
+        self._process = psutil.Process(self._stage.spawn([self._command, "run"], self._environment).child.pid)
 
     async def start(self, *, audited: int = 0) -> "Product":
         """With a card for all that waits. Returns once the work that follows a start is done."""
@@ -72,7 +70,7 @@ class Product:
         """How long it took, and what it printed."""
         began, pipe = time.time(), asyncio.subprocess.PIPE
         child = await asyncio.create_subprocess_exec(
-            COMMAND, *arguments, env=self._environment, cwd=self._stage.folder, stdout=pipe, stderr=pipe
+            self._command, *arguments, env=self._environment, cwd=self._stage.folder, stdout=pipe, stderr=pipe
         )
         printed, complaints = await child.communicate()
         took = time.time() - began

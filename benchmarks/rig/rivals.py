@@ -2,16 +2,13 @@
 
 import asyncio
 import json
-import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
-from uv import find_uv_bin
-
-from benchmarks.figures import require
+from benchmarks.rig.environments import install
 from benchmarks.rig.stage import Stage
-from hitl_slack_demo.airflow_install import cache_folder, release
+from hitl_slack_demo.airflow_install import release
 
 # Pinned, because this is the release whose source was read to see what it contacts.
 PEER = "call-a-human-mcp==0.1.0"
@@ -31,20 +28,9 @@ async def start_floor(stage: Stage, view: dict[str, Any], closed: list[dict[str,
 
 
 async def start_peer(stage: Stage) -> None:
-    python = await asyncio.to_thread(_install_peer)
+    python = await asyncio.to_thread(install, "peer", PEER) / "python"
     [channel] = {stage.workspace.channel(ask.channel).id for ask in stage.waiting}
     await _start(stage, python, "peer.py", channel, *(ask.subject for ask in stage.waiting))
-
-
-def _install_peer() -> Path:
-    folder = cache_folder() / "benchmark-peer"
-    for arguments in (
-        ["venv", "--allow-existing", "--python", sys.executable, folder],
-        ["pip", "install", "--python", folder, PEER],
-    ):
-        done = subprocess.run([find_uv_bin(), *arguments], capture_output=True, text=True)
-        require(done.returncode == 0, f"{PEER} could not be installed: {done.stderr.strip()}")
-    return folder / "bin" / "python"
 
 
 async def _start(stage: Stage, python: str | Path, script: str, *arguments: str) -> None:

@@ -23,6 +23,12 @@ async def measure(rig: Rig) -> AsyncIterator[Figure]:
     yield Figure(f"Memory, {few}", [memory], "MB", under=100)
     yield Figure(f"New request to card, {few}", new, each_under=3)
 
+    async with rig.stage(rig.inputs.old(FEW)) as stage:
+        (bot := Product(stage)).spawn()
+        await stage.until(lambda: len(stage.workspace.calls_to("chat.postMessage")) == FEW, "the first cards")
+        memory = bot.memory
+    yield Figure(f"Memory after creating the database and posting, {few}", [memory], "MB", under=100)
+
     asks = rig.inputs.old(rig.size(20_000))
     many = f"{len(asks):,} waiting"
     async with rig.stage(asks) as stage:

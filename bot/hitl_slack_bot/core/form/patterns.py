@@ -3,8 +3,10 @@
 import math
 import re
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
-import regex
+if TYPE_CHECKING:
+    import regex
 
 _MAX_REPEATS = 100_000
 
@@ -22,7 +24,10 @@ def matches(pattern: str, text: str, seconds: float) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _compile(pattern: str) -> regex.Pattern[str]:
+def _compile(pattern: str) -> "regex.Pattern[str]":
+    # Few schemas have a pattern, and an idle bot need not hold the library.
+    import regex
+
     # `regex` unrolls counted repeats as it compiles, where no timeout applies.
     groups = math.prod(int(count) or 1 for count in re.findall(r"\)\s*\{(\d+)", pattern))
     if groups * max(map(int, re.findall(r"[^)]\{(\d+)", pattern)), default=1) > _MAX_REPEATS:

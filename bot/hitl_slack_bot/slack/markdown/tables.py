@@ -1,7 +1,5 @@
 """A table as Slack's own block, as aligned text, or as one record per row."""
 
-from wcwidth import wcswidth
-
 from hitl_slack_bot.slack.blocks import TABLE_COLUMNS, TABLE_ROWS, TABLE_TEXT, Block, paragraph, shorten, span
 from hitl_slack_bot.slack.markdown.pieces import Table, Text
 from hitl_slack_bot.slack.markdown.spans import Spans, bold, literal, merged, text_of
@@ -54,6 +52,9 @@ def _width(cell: Spans) -> int:
     text = text_of(cell)
     if text.isascii() or len(text) > 4 * _WIDEST_LINE:
         return len(text)
+    # Its tables take megabytes, which most bots never need.
+    from wcwidth import wcswidth
+
     return width if (width := wcswidth(text)) >= 0 else len(text)
 
 
