@@ -19,6 +19,10 @@ class Kind:
     readable: tuple = ()
     in_airflow_only: bool = False
 
+    @property
+    def values(self):
+        return {key: default for key, (default, _) in self.params.items()} | self.changes
+
 
 def approval(**more):
     return Kind(operator="ApprovalOperator", picks=("Approve",), **more)

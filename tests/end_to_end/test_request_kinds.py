@@ -38,7 +38,7 @@ async def answer(stage, task, kind):
     if kind.in_airflow_only:
         assert card.buttons == ENDED
         await task.wait_until_answerable()
-        await task.answer(kind.picks, kind.changes)
+        await task.answer(kind.picks, kind.values)
     elif kind.params or "Respond…" in card.buttons:
         form = await stage.open_form(person, card, "Respond…" if "Respond…" in card.buttons else kind.picks[0])
         await choose(person, form, kind.picks)
@@ -76,10 +76,9 @@ async def test_the_task_gets_exactly_what_was_meant(stage, answered, name):
     if isinstance(task := answered[name], Exception):
         raise task
     kind, result = KINDS[name], await task.result()
-    meant = {key: default for key, (default, _) in kind.params.items()} | kind.changes
     assert result["chosen_options"] == list(kind.picks)
     # As JSON, where 3.0 is not 3 and false is not 0.
-    assert json.dumps(result["params_input"], sort_keys=True) == json.dumps(meant, sort_keys=True)
+    assert json.dumps(result["params_input"], sort_keys=True) == json.dumps(kind.values, sort_keys=True)
     await stage.closes(await stage.card(task), "by approver in Airflow" if kind.in_airflow_only else " in Slack · ")
 
 
