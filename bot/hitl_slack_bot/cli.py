@@ -25,15 +25,13 @@ def run() -> None:
     # As a container's first process, it would otherwise ignore a SIGTERM that comes during the imports.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with _one_line_errors():
-        import asyncio
-
         from hitl_slack_bot import logs
         from hitl_slack_bot.commands import run
         from hitl_slack_bot.settings import load_settings
 
         settings = load_settings()
         logs.configure(settings.log_level)
-        asyncio.run(run.run(settings))
+        run.run(settings)
 
 
 @main.command()

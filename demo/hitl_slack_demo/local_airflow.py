@@ -159,7 +159,7 @@ class LocalAirflow:
         return value
 
     def _spawn(self, name: str, *arguments: str) -> Process:
-        self._running[name] = Process([self.python, *arguments], self._environment(), self.folder / f"{name}.log")
+        self._running[name] = Process([self.python, *arguments], self._environment(name), self.folder / f"{name}.log")
         return self._running[name]
 
     def _prepare_home(self) -> None:
@@ -190,7 +190,10 @@ class LocalAirflow:
         if self.auth == "fab":
             self.run_python("-c", _ADD_FAB_USERS)
 
-    def _environment(self) -> dict[str, str]:
+    def _environment(self, component: str) -> dict[str, str]:
+        # Before 3.4 the API server can wait on a SQLite lock that it holds itself, and only a timeout ends that.
+        # It must give up before its workers do, and the other components must outlast it.
+        sqlite = f"sqlite:///{self.folder}/airflow.db?timeout={1 if component == 'api-server' else 30}"
         bundles = [
             {
                 "name": f"dags-{number}",
@@ -219,7 +222,7 @@ class LocalAirflow:
             "DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST": json.dumps(bundles),
             "DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": 600,
             "DAG_PROCESSOR__PARSING_PROCESSES": 4,
-            "DATABASE__SQL_ALCHEMY_CONN": self.database_url or f"sqlite:///{self.folder}/airflow.db?timeout=30",
+            "DATABASE__SQL_ALCHEMY_CONN": self.database_url or sqlite,
             "HITL_SLACK__BOT_USER": "bot",
             "SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": 0.5,
             "SCHEDULER__TRIGGER_TIMEOUT_CHECK_INTERVAL": 1,

@@ -4,7 +4,7 @@ import asyncio
 import os
 import signal
 from collections.abc import Awaitable
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from typing import TypeVar
 
 import aiohttp
@@ -13,9 +13,10 @@ from slack_bolt.adapter.socket_mode.async_handler import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_sdk.web.async_client import AsyncWebClient
 
-from hitl_slack_bot.airflow import AirflowClient, AirflowError, AirflowMisconfigured
+from hitl_slack_bot.airflow import AirflowClient, AirflowMisconfigured, AirflowUnavailable
 from hitl_slack_bot.commands.endpoints import serve
-from hitl_slack_bot.commands.problem import Problem, database_problem
+from hitl_slack_bot.commands.migration import migrate
+from hitl_slack_bot.commands.problem import Problem
 from hitl_slack_bot.leader.election import Election
 from hitl_slack_bot.leader.lead import lead
 from hitl_slack_bot.listeners.app import bolt_app
@@ -24,7 +25,7 @@ from hitl_slack_bot.service.bot import Bot, Timing
 from hitl_slack_bot.settings import Settings
 from hitl_slack_bot.slack.api import SlackApi, SlackBusy, SlackRefused, SlackUnsure
 from hitl_slack_bot.slack.directory import Directory
-from hitl_slack_bot.store.database import Database, StoreError
+from hitl_slack_bot.store.database import Database
 from hitl_slack_bot.store.store import Store
 
 log = structlog.get_logger()
@@ -35,16 +36,24 @@ _AIRFLOW_AT_START = 10
 _LISTENERS_FINISH = 1
 
 
-async def run(settings: Settings) -> None:
+def run(settings: Settings) -> None:
     # Bolt reads these by itself, and would switch to OAuth mode for a client id meant for something else.
     for name in ("SLACK_BOT_TOKEN", "SLACK_CLIENT_ID", "SLACK_CLIENT_SECRET"):
         os.environ.pop(name, None)
+    migrate(settings.database_url)
+    asyncio.run(_until_stopped(settings))
+
+
+async def _until_stopped(settings: Settings) -> None:
     replica = asyncio.create_task(_run(settings))
     for signum in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(signum, lambda: replica.cancelling() or replica.cancel())
-    with suppress(asyncio.CancelledError):
+    try:
         await replica
-    log.info("stopped")
+    except asyncio.CancelledError:
+        log.info("stopped")
+    except AirflowMisconfigured as error:
+        raise Problem(str(error)) from None
 
 
 async def _run(settings: Settings) -> None:
@@ -68,11 +77,6 @@ async def _run(settings: Settings) -> None:
 async def _open(settings: Settings, stack: AsyncExitStack) -> Bot:
     database = Database.at(settings.database_url)
     stack.push_async_callback(database.close)
-    try:
-        await database.migrate()
-    except StoreError as error:
-        raise database_problem(error) from None
-
     airflow = AirflowClient(settings.airflow_host, settings.credentials, ca_file=settings.airflow_ca_file)
     stack.push_async_callback(airflow.aclose)
     session = await stack.enter_async_context(aiohttp.ClientSession())
@@ -89,9 +93,7 @@ async def _check_airflow(airflow: AirflowClient) -> None:
     try:
         async with asyncio.timeout(_AIRFLOW_AT_START):
             await airflow.waiting(limit=1)
-    except AirflowMisconfigured as error:
-        raise Problem(str(error)) from None
-    except (AirflowError, TimeoutError) as error:
+    except (AirflowUnavailable, TimeoutError) as error:
         log.warning("Airflow cannot be reached yet; the bot keeps trying", error=str(error))
 
 
