@@ -68,7 +68,8 @@ class Field:
 
     @property
     def nullable(self) -> bool:
-        return "null" in self.types or None in self.listed("enum")
+        alternatives = [*self.listed("anyOf"), *self.listed("oneOf")]
+        return "null" in self.types or None in self.listed("enum") or {"type": "null"} in alternatives
 
     @cached_property
     def default(self) -> Any:

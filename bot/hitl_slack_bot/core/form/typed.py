@@ -1,9 +1,10 @@
 """Between a value and the text that a person sees and types."""
 
 import json
+import math
 import re
 import unicodedata
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from hitl_slack_bot.core.form.fields import Field, Kind
@@ -43,7 +44,7 @@ def from_text(field: Field, text: str, *, multiline: bool) -> Any:
         case Kind.INTEGER | Kind.NUMBER:
             return _number(text, whole=field.kind is Kind.INTEGER)
         case Kind.LINES:
-            return [line.strip() for line in text.split("\n") if line.strip()]
+            return _lines(text)
         case Kind.JSON:
             return _json(text)
     text = text if multiline else text.strip()
@@ -63,12 +64,31 @@ def _number(text: str, *, whole: bool) -> int | float:
     exact = Decimal(text)
     if whole and exact != int(exact):
         raise Unreadable("Enter a whole number, with no decimals.")
-    return int(exact) if whole or text.lstrip("+-").isdigit() else float(text)
+    return int(exact) if whole or text.lstrip("+-").isdigit() else _float(text)
+
+
+def _float(text: str) -> float:
+    # Infinity has a complaint of its own.
+    if math.isfinite(number := float(text)) and Decimal(repr(number)) != Decimal(text):
+        raise Unreadable("A number here would be rounded on its way to Airflow. Use at most 15 digits.")
+    return number
+
+
+def _lines(text: str) -> list[str]:
+    try:
+        is_json_list = isinstance(_json(text), list)
+    except Unreadable:
+        is_json_list = False
+    if is_json_list:
+        raise Unreadable("This looks like a JSON list. Write one item on each line, with no brackets or quotes.")
+    return [line.strip() for line in text.split("\n") if line.strip()]
 
 
 def _json(text: str) -> Any:
     try:
-        return json.loads(text.strip(), object_pairs_hook=_object)
+        return json.loads(text.strip(), object_pairs_hook=_object, parse_float=_float)
+    except InvalidOperation:
+        raise Unreadable("A number here has too large an exponent. Use a smaller one.") from None
     except RecursionError:
         raise Unreadable(f"Use at most {MAX_DEPTH} levels of nesting.") from None
     except json.JSONDecodeError as error:
@@ -76,6 +96,8 @@ def _json(text: str) -> Any:
             raise Unreadable('JSON needs straight double quotes ("), and this has curly ones. Replace them.') from None
         if error.doc[error.pos : error.pos + 1] == "'":
             raise Unreadable('JSON needs double quotes ("), and this has single ones. Replace them.') from None
+        if error.doc[error.pos : error.pos + 1] == "\xa0":
+            raise Unreadable("JSON needs ordinary spaces, and this has non-breaking ones. Replace them.") from None
         raise Unreadable(f"This is not valid JSON. {error.msg}: line {error.lineno}, column {error.colno}.") from None
 
 
@@ -94,4 +116,6 @@ def _mixed(field: Field, text: str) -> Any:
         if field.types & {"object", "array"} and text.lstrip().startswith(("{", "[")):
             raise
         return text
-    return text if field.complaint(value) and not field.complaint(text) else value
+    # As numbers, version 1.10 and commit 1234e5 would lose what was typed.
+    misread = isinstance(value, float) and ("number" not in field.types or as_json(value) != text.strip())
+    return text if (misread or field.complaint(value)) and not field.complaint(text) else value
