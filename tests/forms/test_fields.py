@@ -34,6 +34,13 @@ NOTE = param("", key="note", type="string")
         (param([1], type="array"), "plain_text_input", "[2.0]", [2.0]),
         (param({}, type="object"), "plain_text_input", '\ufeff{"a": null}', {"a": None}),
         (param("a", type=["string", "integer"]), "plain_text_input", "5", 5),
+        (param("a", type=["string", "integer"]), "plain_text_input", "1234e5", "1234e5"),
+        (param("a", type=["string", "integer"]), "plain_text_input", "1.0", "1.0"),
+        (param("a", type=["string", "number"]), "plain_text_input", "1.10", "1.10"),
+        (param("a", type=["string", "number"]), "plain_text_input", "1.1", 1.1),
+        (param(3, oneOf=[{"type": "integer"}, {"type": "null"}]), "number_input", None, None),
+        (param("a", anyOf=[{"type": "string"}, {"type": "integer"}, {"type": "null"}]), "plain_text_input", None, None),
+        (param([], type="array"), "plain_text_input", "[draft] a\n[1]", ["[draft] a", "[1]"]),
         (param(None), "plain_text_input", "5", "5"),
         (param("2027-01-01", type="string", format="date"), "datepicker", "2028-02-29", "2028-02-29"),
         (param("2027-01-01", type=["string", "null"], format="date"), "datepicker", None, None),
@@ -58,6 +65,11 @@ def test_each_type_has_its_input_and_keeps_its_type(field, element, entry, value
         (param(1, type="number"), "1,5", "comma"),
         (param(1, type="number"), "1e999", "finite"),
         (param(1, type="number"), None, "needs a value"),
+        (param(1, type="number"), "9007199254740993.0", "rounded"),
+        (param({}, type="object"), '{"a": 1e-400}', "rounded"),
+        (param({}, type="object"), f'{{"a": 1e-{"9" * 30}}}', "exponent"),
+        (param({}, type="object"), '{\xa0"a": 1}', "non-breaking"),
+        (param([], type="array"), '["a", "b"]', "one item on each line"),
         (param({}, type="object"), "{“a”: 1}", "curly"),
         (param({}, type="object"), "{'a': 1}", "single"),
         (param({}, type="object"), '{"a": 1, "a": 2}', "twice"),
@@ -133,3 +145,11 @@ def test_a_closed_card_names_choices_leaves_out_secrets_and_cuts_the_longest_val
     assert (cut, still_cut) == (True, False)
     assert visible_text(card).startswith("size: Any\nnote: \nword word")
     assert visible_text(modal) == "size: Any\nnote: \n" + "word " * 2000
+
+
+def test_a_value_cannot_be_made_to_read_as_another_by_reordering_it():
+    answer = Answer(options=("OK",), values={"note": "Pay \u202e0001"})
+
+    card, _ = answer_blocks(asking(NOTE), answer, max_size=1000, max_blocks=5)
+
+    assert visible_text(card) == "note: Pay ⟨U+202E⟩0001"

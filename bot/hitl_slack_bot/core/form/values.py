@@ -13,6 +13,8 @@ RESERVED_KEYS = frozenset(
     {"__classname__", "__version__", "__data__", "__id__", "__cache__", "__type", "__source", "__var"}
 )
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+# Control characters other than tabs and line ends, and those that reorder the text after them.
+_UNSEEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
 
 
@@ -56,6 +58,11 @@ def identity(value: Any) -> Any:
 
 def as_json(value: Any, indent: int | None = None) -> str:
     return json.dumps(value, ensure_ascii=False, indent=indent, default=str)
+
+
+def printable(text: str) -> str:
+    """Text that reads as what it holds."""
+    return UNSTORABLE.sub("\ufffd", _UNSEEN.sub(lambda found: f"⟨U+{ord(found[0]):04X}⟩", text))
 
 
 def one_line(value: Any) -> str:

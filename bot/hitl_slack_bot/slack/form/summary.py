@@ -5,7 +5,7 @@ from typing import Any
 
 from hitl_slack.params import is_secret
 from hitl_slack_bot.core.form.fields import Field, Kind, fields_of
-from hitl_slack_bot.core.form.values import MAX_DEPTH, UNSTORABLE, as_json, parts
+from hitl_slack_bot.core.form.values import MAX_DEPTH, as_json, parts, printable
 from hitl_slack_bot.core.question import Answer, Param, Question
 from hitl_slack_bot.slack.blocks import OPTION_TEXT, Block, shorten, size, span
 from hitl_slack_bot.slack.options import spans
@@ -43,7 +43,7 @@ def _rows(question: Question, answer: Answer) -> list[tuple[str, str]]:
     fields = {field.param.key: field for field in fields_of(question)}
     fields |= {key: Field(Param.model_construct(key=key)) for key in answer.values if key not in fields}
     return [
-        (_printable(field.label), _printable(_text(field, answer.values[key])))
+        (printable(field.label), printable(_text(field, answer.values[key])))
         for key, field in fields.items()
         if key in answer.values and field.kind is not Kind.HIDDEN and not is_secret(field.param.rules)
     ]
@@ -60,10 +60,6 @@ def _text(field: Field, value: Any) -> str:
     if isinstance(value, dict | list) and len(as_json(value)) > _INLINE:
         return as_json(value, indent=2)
     return field.name_of(value)
-
-
-def _printable(text: str) -> str:
-    return UNSTORABLE.sub("\ufffd", text)
 
 
 def _row(label: str, text: str, length: int) -> list[Block]:

@@ -6,7 +6,7 @@ from hitl_slack.params import MAX_FIELDS
 from hitl_slack_bot.core.form.complaints import FORMATS
 from hitl_slack_bot.core.form.fields import Field, Kind
 from hitl_slack_bot.core.form.typed import to_text
-from hitl_slack_bot.core.form.values import UNSTORABLE, one_line
+from hitl_slack_bot.core.form.values import one_line, printable
 from hitl_slack_bot.core.question import Question
 from hitl_slack_bot.slack import options
 from hitl_slack_bot.slack.blocks import (
@@ -46,7 +46,7 @@ def form_view(
     """The modal for a question that has no obstacle. With `chosen` None, the choice is part of it."""
     possible = options.offered(question, withheld) if chosen is None else [chosen]
     may_reject = any(question.is_rejected_by((question.options[index],)) for index in possible)
-    subject = shorten(UNSTORABLE.sub("\ufffd", question.subject.strip()), _SUBJECT_TEXT)
+    subject = shorten(printable(question.subject.strip()), _SUBJECT_TEXT)
     blocks = [paragraph(span(subject, bold=True))] if subject else []
     submit = "Submit"
     if len(possible) > 1:

@@ -8,20 +8,19 @@ from itertools import groupby
 from markdown_it.common.normalize_url import normalizeLink
 from markdown_it.token import Token
 
+from hitl_slack_bot.core.form.values import printable
 from hitl_slack_bot.slack.blocks import BUTTON_URL, Block, span
 from hitl_slack_bot.slack.markdown.source import whole_words
 
 Spans = list[Block]
 
 _STYLES = {"strong": "bold", "em": "italic", "s": "strike"}
-# Control characters, and those that reorder the text after them.
-_UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # No `user@`, which makes one host read as another.
 _WEB_ADDRESS = re.compile(r"(https?)(://(?:[\w.-]+|\[[0-9a-f:]+\])(?::\d{1,5})?(?:[/?#].*)?)", re.IGNORECASE)
 
 
 def literal(text: str, **style: bool) -> Spans:
-    return [span(_UNSEEN.sub(lambda found: f"⟨U+{ord(found[0]):04X}⟩", text), **style)] if text else []
+    return [span(printable(text), **style)] if text else []
 
 
 def text_of(spans: Spans) -> str:
