@@ -1,12 +1,11 @@
 """What an operator tells of the question that it asks."""
 
 import json
-from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
 from hitl_slack.handoff import question_digest
-from hitl_slack.params import redact
+from hitl_slack.params import as_listed, redact
 
 
 def tells_its_question(task: Any) -> bool:
@@ -24,9 +23,8 @@ def shown_text(task: Any, name: str) -> str | None:
 
 
 def digest(task: Any) -> str:
-    # Through JSON, as the bot will see them. Before Airflow 3.1.3 they are bare values.
-    sent = json.loads(json.dumps(task.serialized_params, default=str))
-    params = {key: param if _is_listed(param) else {"value": param} for key, param in sent.items()}
+    # Through JSON, as the bot will see them.
+    params = as_listed(json.loads(json.dumps(task.serialized_params, default=str)))
     return question_digest(task.options, task.multiple, params, [user["id"] for user in task.assigned_users or []])
 
 
@@ -34,7 +32,3 @@ def response_timeout(task: Any) -> timedelta | None:
     # Older providers have no response_timeout, and wait for as long as execution_timeout.
     timeout = getattr(task, "response_timeout", task.execution_timeout if tells_its_question(task) else None)
     return timeout if isinstance(timeout, timedelta) else None
-
-
-def _is_listed(param: Any) -> bool:
-    return isinstance(param, Mapping) and {"value", "description", "schema"} <= param.keys()

@@ -1,5 +1,6 @@
 """What both sides must agree on about a request's params."""
 
+import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -8,6 +9,15 @@ MAX_FIELDS = 45
 
 # Cutting a shorter secret out of a text would show where it stands, and so what it is.
 _SHORTEST_REDACTED = 4
+_TOJSON = {ord(character): f"\\u{ord(character):04x}" for character in "<>&'"}
+
+
+def as_listed(params: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
+    """Each param as `{value, schema, ...}`. Before Airflow 3.1.3 a request holds their bare values."""
+    return {
+        key: param if isinstance(param, Mapping) and {"value", "schema"} <= param.keys() else {"value": param}
+        for key, param in params.items()
+    }
 
 
 def is_secret(schema: Any) -> bool:
@@ -19,10 +29,16 @@ def redact(text: str, params: Mapping[str, Mapping[str, Any]]) -> str:
     """Cut secret defaults out of a subject or body. Params are as Airflow lists them: `{value, schema, ...}`."""
     defaults = [param.get("value") for param in params.values() if is_secret(param.get("schema"))]
     secrets = [str(part) for part in _parts(defaults) if isinstance(part, str | int) and not isinstance(part, bool)]
-    for secret in sorted(secrets, key=len, reverse=True):
-        if len(secret) >= _SHORTEST_REDACTED:
-            text = text.replace(secret, "***")
+    spellings = [each for secret in secrets if len(secret) >= _SHORTEST_REDACTED for each in _spellings(secret)]
+    for spelling in sorted(dict.fromkeys(spellings), key=len, reverse=True):
+        text = text.replace(spelling, "***")
     return text
+
+
+def _spellings(secret: str) -> list[str]:
+    """As it is, and as `{{ params }}`, `json.dumps` and Jinja's `tojson` write it."""
+    in_json = json.dumps(secret)[1:-1]
+    return [secret, repr(secret)[1:-1], in_json, in_json.translate(_TOJSON)]
 
 
 def _parts(value: Any) -> Iterator[Any]:

@@ -149,6 +149,12 @@ async def test_a_snapshot_holds_no_secret(fake, client):
     assert "hidden" not in (await client.read(task.path)).model_dump_json()
 
 
+@pytest.mark.parametrize("written", [r'hidden\\é<"', r"hidden\\\u00e9<\"", r"hidden\\\u00e9\u003c\""])
+def test_a_secret_is_cut_from_a_body_that_holds_it_as_python_or_json_writes_it(fake, written):
+    task = fake.ask(body=f"Use {written}", params={"key": param('hidden\\é<"', format="password")})
+    assert read_snapshot(task.row()).question.body == "Use ***"
+
+
 async def test_one_bad_row_does_not_spoil_the_page(fake, client):
     deep = []
     for _ in range(100):

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from hitl_slack.handoff import question_digest
-from hitl_slack.params import is_secret, redact
+from hitl_slack.params import as_listed, is_secret, redact
 from hitl_slack_bot.airflow.discovery import WAITING_STATES
 from hitl_slack_bot.core.question import AirflowUser, Answer, Param, Question
 from hitl_slack_bot.core.snapshot import Attempt, Response, Snapshot, TaskPath
@@ -74,7 +74,7 @@ def _contents(row: Row) -> dict[str, Any]:
         raise ValueError("too large or too deeply nested")
     if not row["options"]:
         raise ValueError("nothing to choose")
-    params = _params(row)
+    params = as_listed(row.get("params") or {})
     question = Question(
         subject=redact(row["subject"], params),
         body=redact(row.get("body") or "", params),
@@ -92,14 +92,6 @@ def _contents(row: Row) -> dict[str, Any]:
         "response": read_response(row),
         "map_label": redact(label, params) if label else None,
         "rendered_text": _rendered_text(row, params),
-    }
-
-
-def _params(row: Row) -> dict[str, Row]:
-    """The first 3.1 releases list a param as its bare value."""
-    return {
-        key: param if isinstance(param, dict) and {"value", "schema"} <= param.keys() else {"value": param}
-        for key, param in (row.get("params") or {}).items()
     }
 
 
