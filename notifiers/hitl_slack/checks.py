@@ -75,7 +75,7 @@ def _check_params(task: Any) -> Iterator[str]:
             yield f"param {key!r} has no default, which fails the task before it asks. Give it one."
         if is_secret(param.schema):
             yield f"param {key!r} is a password, so Slack gets only a link. Keep secrets in a Connection."
-    if sum("const" not in param.schema for param in params.values()) > MAX_FIELDS:
+    if len(params) > MAX_FIELDS:
         yield f"has more than the {MAX_FIELDS} params that a Slack form holds, so Slack gets only a link. Split it."
 
 
