@@ -98,13 +98,7 @@ class Wire:
             async with asyncio.timeout(deadline):
                 response = await self._http.request(method, self.host + path, params=query, json=body, headers=headers)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError) as error:
-            untrusted = "CERTIFICATE_VERIFY_FAILED" in str(error)
-            cure = (
-                "its certificate is not trusted, so check the host name, or set AIRFLOW_CA_FILE for a private CA"
-                if untrusted
-                else "check AIRFLOW_HOST, and that the API server is up"
-            )
-            raise AirflowUnavailable(f"Cannot connect to Airflow at {self.host}: {cure}") from None
+            raise AirflowUnavailable(f"Cannot connect to Airflow at {self.host}: {_cure(error)}") from None
         except (httpx.RequestError, TimeoutError) as error:
             raise ReplyLost(
                 f"No reply came from Airflow at {self.host} ({type(error).__name__}): "
@@ -119,6 +113,14 @@ def json_object(content: bytes) -> dict[str, Any] | None:
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
+
+
+def _cure(error: httpx.RequestError) -> str:
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        return "its certificate is not trusted, so check the host name, or set AIRFLOW_CA_FILE for a private CA"
+    if "[SSL" in str(error):
+        return "TLS failed, so check whether AIRFLOW_HOST should start with http://"
+    return "check AIRFLOW_HOST, and that the API server is up"
 
 
 def _trusting(ca_file: Path | str) -> ssl.SSLContext:
