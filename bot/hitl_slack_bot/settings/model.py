@@ -4,8 +4,7 @@ import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, FilePath, PrivateAttr, SecretStr
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, FilePath, PrivateAttr, SecretStr
 
 from hitl_slack_bot.airflow import Credentials, FixedToken, Password, TokenCommand, TokenFile
 from hitl_slack_bot.core.routes import Routing
@@ -24,12 +23,10 @@ def _name(field: str) -> str:
     return (field if field.startswith(("slack_", "airflow_")) else f"hitl_slack_{field}").upper()
 
 
-class Settings(BaseSettings):
+class Settings(BaseModel):
     """Made by `load_settings`, which also checks the settings against each other."""
 
-    model_config = SettingsConfigDict(
-        alias_generator=_name, case_sensitive=True, extra="ignore", validate_default=False, hide_input_in_errors=True
-    )
+    model_config = ConfigDict(alias_generator=_name, hide_input_in_errors=True)
 
     slack_bot_token: _BotToken
     slack_app_token: _AppToken | None = None
@@ -59,18 +56,6 @@ class Settings(BaseSettings):
     log_level: Annotated[Literal["debug", "info", "warning", "error"], values.LowerCase] = "info"
 
     _routing: Routing = PrivateAttr(default_factory=Routing)
-
-    @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        # Only what is handed in counts, so that the demo can never pick up a real token.
-        return (init_settings,)
 
     @property
     def routing(self) -> Routing:
