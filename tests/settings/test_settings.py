@@ -17,6 +17,7 @@ from hitl_slack_bot.settings.routes_file import RouteTable
 ROOT = Path(__file__).parents[2]
 EXAMPLE = (ROOT / ".env.example").read_text()
 REFERENCE = (ROOT / "docs/settings.md").read_text()
+ROUTES_PAGE = (ROOT / "docs/routes-and-rules.md").read_text()
 CLEAN = {name: value.strip('"') for name, value in re.findall(r"^(\w+)=(.*)", EXAMPLE, re.MULTILINE)}
 
 
@@ -86,10 +87,20 @@ def test_a_wrong_setting_is_named_and_no_secret_repeated(change, message):
     assert "hidden" not in str(error.value.problems)
 
 
+def test_a_problem_names_dotenv_only_if_the_value_came_from_there(monkeypatch):
+    Path(".env").write_text(EXAMPLE + "HITL_SLACK_CHANEL=x\nHITL_SLACK_HOLD=soon\nHITL_SLACK_PORT=1")
+    monkeypatch.setenv("HITL_SLACK_PORT", "none")
+    assert sorted(re.match(r"(\.env: )?\w+", problem)[0] for problem in settings_problems()) == [
+        ".env: HITL_SLACK_CHANEL",
+        ".env: HITL_SLACK_HOLD",
+        "HITL_SLACK_PORT",
+    ]
+
+
 def test_the_documented_routes_file_loads_before_the_catch_all():
-    text = re.search(r"```toml\n(.*?)```", REFERENCE, re.DOTALL)[1]
+    text = re.search(r"```toml\n(.*?)```", ROUTES_PAGE, re.DOTALL)[1]
     routing = with_routes("\ufeff" + text.replace("\n", "\r\n").replace("controller@", "Controller@"))
-    assert [route.channel for route in routing.routes] == ["#finance-approvals", "#approvals"]
+    assert [route.channel for route in routing.routes] == ["#finance-approvals", "#privacy", "#approvals"]
     assert routing.routes[0].escalate_after == 8 * 3600
     assert routing.people == {"controller@example.com": "controller"}
 
@@ -119,7 +130,7 @@ def test_a_route_takes_a_quoted_number_and_an_empty_time():
 def test_the_example_and_the_reference_cover_every_setting():
     assert set(re.findall(r"`((?:SLACK|AIRFLOW|HITL_SLACK)_[A-Z_]+)`", REFERENCE)) == set(NAMES)
     assert {name for name in NAMES if f"{name}=" not in EXAMPLE and not name.endswith("_FILE")} == set()
-    assert [key for key in RouteTable.model_fields if f"`{key}`" not in REFERENCE] == []
+    assert [key for key in RouteTable.model_fields if f"`{key}`" not in ROUTES_PAGE] == []
 
 
 def test_logs_hold_no_token_or_payload_even_at_debug(monkeypatch, request):

@@ -15,11 +15,12 @@ from hitl_slack_bot.settings import values
 from hitl_slack_bot.settings.model import DEFAULT_DATABASE_URL, FROM_FILES, HTTP_MODE_PORT, NAMES, Settings
 from hitl_slack_bot.settings.problems import SettingsError, explain, nearest
 from hitl_slack_bot.settings.routes_file import read_routes_file
-from hitl_slack_bot.settings.sources import from_file, gather, read_secret
+from hitl_slack_bot.settings.sources import from_file, gather, read_secret, with_source
 
 _PREFIX = "HITL_SLACK_"
 # The notifier's switch and the demo's settings, which can share an environment with the bot.
 _NOT_THE_BOTS = re.compile(r"HITL_SLACK_(NOTIFY|DEMO_\w+)")
+_ALIKE = 0.88
 _DATABASE_URL = "HITL_SLACK_DATABASE_URL"
 _LOGINS = ("AIRFLOW_API_TOKEN", "AIRFLOW_API_TOKEN_FILE", "AIRFLOW_API_TOKEN_COMMAND", "AIRFLOW_PASSWORD")
 _WHERE_TO_FIND = {
@@ -50,7 +51,7 @@ def load_settings(environment: Mapping[str, str] | None = None) -> Settings:
         with _noting(problems):
             routes, people = read_routes_file(Path(config))
     if problems:
-        raise SettingsError(*problems)
+        raise SettingsError(*(map(with_source, problems) if environment is None else problems))
 
     if settings.channel or settings.approvers is not None:
         routes.append(Route(channel=settings.channel, approvers=settings.approvers))
@@ -81,6 +82,17 @@ def load_database_url(environment: Mapping[str, str] | None = None) -> str:
         return values.database_url(written.get(_DATABASE_URL, DEFAULT_DATABASE_URL))
     except ValueError as error:
         raise SettingsError(f"{_DATABASE_URL}: {error}") from None
+
+
+def likely_slips(written: Mapping[str, str]) -> dict[str, str]:
+    """Names that look like a setting that is unset, with that setting. Each could as well be another program's."""
+    unset = [name for name in NAMES if name not in written]
+    return {
+        name: meant[0]
+        for name in written
+        if name not in NAMES and not name.startswith(_PREFIX)
+        if (meant := [each for each in unset if each == f"HITL_{name}"] or get_close_matches(name, unset, 1, _ALIKE))
+    }
 
 
 @contextmanager
@@ -135,5 +147,5 @@ def _missing_or_conflicting(written: Mapping[str, str]) -> Iterator[str]:
 
 
 def _not_set(name: str, cure: str, written: Mapping[str, str]) -> str:
-    slips = get_close_matches(name, written.keys() - set(NAMES), n=1, cutoff=0.88)
+    slips = get_close_matches(name, written.keys() - set(NAMES), n=1, cutoff=_ALIKE)
     return f"{name} is not set: {f'is {slips[0]} meant to be it?' if slips else cure}"

@@ -10,6 +10,7 @@ from dotenv.parser import parse_stream
 
 from hitl_slack_bot.settings.problems import SettingsError, read_text
 
+_DOTENV = Path(".env")
 # For a Service called hitl-slack, Kubernetes sets HITL_SLACK_PORT=tcp://10.0.0.1:3000 and more like it.
 _SERVICE_LINK = re.compile(r"HITL_SLACK_(\w+_)?(SERVICE_(HOST|PORT)\w*=|PORT_\d+_(TCP|UDP)\w*=|PORT=(tcp|udp)://)")
 _CHANNEL_AFTER_SPACE = re.compile(r"=\s+(#[\w-]+)\s*$")
@@ -19,7 +20,14 @@ def gather(environment: Mapping[str, str] | None) -> dict[str, str]:
     """The given mapping alone, or else the process's environment over `./.env`. Empty values are left out."""
     if environment is not None:
         return _tidy(environment)
-    return _tidy(_read_dotenv(Path(".env"))) | _tidy(os.environ)
+    return _tidy(_read_dotenv(_DOTENV)) | _tidy(os.environ)
+
+
+def with_source(problem: str) -> str:
+    """Names `.env` if the problem opens with a setting that was read from there."""
+    name = re.split(r"[: ]", problem, maxsplit=1)[0]
+    from_dotenv = name in gather(None) and name not in _tidy(os.environ)
+    return f"{_DOTENV}: {problem}" if from_dotenv else problem
 
 
 def from_file(name: str, written: Mapping[str, str]) -> dict[str, str]:

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from hitl_slack_bot.commands.doctor.finding import Finding, failed, passed
+from hitl_slack_bot.commands.doctor.finding import Finding, failed, passed, unknown
 from hitl_slack_bot.core.routes import Routing
 from hitl_slack_bot.settings import Settings, SettingsError, load_database_url, load_settings, settings_problems
+from hitl_slack_bot.settings.load import likely_slips
 from hitl_slack_bot.settings.sources import gather
 
 _SLACK, _AIRFLOW = ("SLACK_",), ("AIRFLOW_",)
@@ -40,7 +41,9 @@ def read_settings(environment: Mapping[str, str] | None) -> tuple[list[Finding],
         database_url = load_database_url(written)
     routed = _part(written, _ROUTING)
     parts = Parts(_part(written, _SLACK), _part(written, _AIRFLOW), routed.routing if routed else None, database_url)
-    return findings or [passed("Settings", "complete and well formed")], parts
+    slips = [f"{name} is ignored: did you mean {meant}?" for name, meant in likely_slips(written).items()]
+    findings = findings or [passed("Settings", "complete and well formed")]
+    return [*findings, *(unknown("Settings", slip) for slip in slips)], parts
 
 
 def _part(written: Mapping[str, str], prefixes: tuple[str, ...]) -> Settings | None:
