@@ -66,10 +66,25 @@ async def test_broken_routes_do_not_stop_the_other_checks(doctor):
     assert [found(subject).split()[0] for subject in ("Slack scopes", "Channels and people")] == ["ok", "?"]
 
 
+async def test_a_name_that_is_nearly_a_setting_is_pointed_out(doctor):
+    slips = {"SLACK_CHANNEL": "#approvals", "AIRFLOW_PUBLIC_ULR": HOST}
+    found = await doctor(HITL_SLACK_CHANNEL="", AIRFLOW_HOME="/opt/airflow", AIRFLOW_UID="50000", **slips)
+    assert [each.text for each in found if (each.mark, each.subject) == ("?", "Settings")] == [
+        "SLACK_CHANNEL is ignored: did you mean HITL_SLACK_CHANNEL?",
+        "AIRFLOW_PUBLIC_ULR is ignored: did you mean AIRFLOW_PUBLIC_URL?",
+    ]
+
+
 async def test_wrong_secrets_are_all_reported_and_none_is_printed(doctor):
     found = await doctor(SLACK_BOT_TOKEN="xoxb-s3cret", SLACK_APP_TOKEN="xapp-s3cret", AIRFLOW_PASSWORD="s3cret")
     assert list(found.failures) == ["Slack bot token", "Slack app token", "Airflow"]
     assert "s3cret" not in str(found)
+
+
+async def test_a_slack_that_is_down_is_reported_and_not_waited_for(doctor, sandbox):
+    sandbox.workspace.fail("auth.test", status=503, times=99)
+    assert "check SLACK_API_URL" in (await doctor()).failures["Slack bot token"]
+    assert len(sandbox.workspace.calls_to("auth.test")) == 1
 
 
 async def test_missing_scopes_are_named(doctor, sandbox):

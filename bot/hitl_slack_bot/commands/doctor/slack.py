@@ -48,6 +48,8 @@ def trouble_with_scopes(subject: str, error: SlackError) -> Finding:
 
 async def check_bot_token(slack: SlackApi) -> tuple[list[Finding], Directory | None]:
     try:
+        # Once at first: the directory would keep trying a wrong address, while the doctor said nothing.
+        await slack.call("auth.test")
         directory, scopes = await asyncio.gather(Directory.of(slack), _check_scopes(slack))
     except SlackError as error:
         cure = "copy SLACK_BOT_TOKEN again from OAuth & Permissions in the app's settings"
