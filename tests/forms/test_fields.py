@@ -91,6 +91,11 @@ def test_a_refused_entry_gets_a_message_on_its_field(field, entry, message):
     assert message in form.submit().by_block[form.input()["block_id"]]
 
 
+@pytest.mark.parametrize("default", [1.2345678901234567e18, 1e23, 1e-30, 0.1 + 0.2])
+def test_an_untouched_float_of_any_size_is_sent_as_it_is(default):
+    assert exactly(Form(asking(param(default, type="number"))).submit().values) == exactly({"field": default})
+
+
 def test_a_default_too_long_to_edit_is_shown_whole_and_sent_unchanged():
     draft = "A line of the draft.\n" * 500
     form = Form(asking(param(draft, type="string")))

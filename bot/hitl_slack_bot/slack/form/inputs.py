@@ -138,11 +138,13 @@ class Number(Text):
         )
 
     def is_untouched(self, entry: Entry) -> bool:
+        if super().is_untouched(entry):
+            return True
         if self.shown and not self.is_blank(entry):
             # A client may write 2.0 as 2.
             with suppress(Unreadable):
                 return bool(self.parse(entry) == self.field.default)
-        return super().is_untouched(entry)
+        return False
 
     def _bound(self, keyword: str) -> float | None:
         bound: Any = self.field.rules.get(keyword)
