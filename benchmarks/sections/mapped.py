@@ -26,6 +26,6 @@ async def measure(rig: Rig) -> AsyncIterator[Figure]:
     what = f"{len(asks):,} indexes"
     yield Figure(f"{what}: the parent has buttons", [usable], under=5)
     yield Figure(f"{what}: the parent counts them all", [whole])
-    yield Figure(f"{what}: another request to its card meanwhile", others, under=3)
+    yield Figure(f"{what}: another request to its card meanwhile", others, each_under=3)
     for step, took in steps.items():
         yield Figure(f"{what}, Approve all: {step}", [took])

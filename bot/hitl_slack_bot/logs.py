@@ -5,6 +5,7 @@ import re
 import sys
 from typing import TextIO
 
+import stamina
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
@@ -62,8 +63,14 @@ def configure(level: str, stream: TextIO | None = None) -> None:
     )
     logging.basicConfig(handlers=[handler], level=level.upper(), force=True)
     logging.captureWarnings(True)
+    # Its own hook logs a call's arguments, which hold bodies and form values.
+    stamina.instrumentation.set_on_retry_hooks([_log_retry])
     for name in (*_LIBRARIES, *_ALSO_NOISY):
         logging.getLogger(name).setLevel(max(logging.WARNING, logging.root.level))
+
+
+def _log_retry(details: stamina.instrumentation.RetryDetails) -> None:
+    structlog.get_logger().warning("trying again", error=str(details.caused_by))
 
 
 def _is_wanted(record: logging.LogRecord) -> bool:

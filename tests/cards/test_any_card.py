@@ -74,3 +74,9 @@ def test_a_long_body_is_cut_to_the_budget_and_read_whole_behind_show_all():
     assert "Show all" in str(message)
     assert "Check 899:" not in str(message)
     assert "Check 899:" in str(whole_view(card))
+
+
+def test_a_subject_cannot_reorder_what_the_approver_reads():
+    question = a_request().question.model_copy(update={"subject": "Pay \u202e0001\u202c?"})
+    message = a_card(a_request(question=question)).layouts()[0]()
+    assert message["text"] == message["blocks"][0]["text"]["text"] == "Pay ⟨U+202E⟩0001⟨U+202C⟩?"

@@ -158,6 +158,14 @@ async def test_after_a_clear_only_the_new_card_answers(stage, run):
     assert (await task.result())["params_input"] == {"reference": "from the new form"}
 
 
+@pytest.mark.skipif(RELEASE < (3, 4), reason="a task group can loop from Airflow 3.4 on")
+@starts("loops")
+async def test_each_pass_of_a_loop_gets_its_own_card(stage, run):
+    for number, option in enumerate(["Again", "Enough"]):
+        await stage.approver.click(card := await stage.card(run.task("review.ask"), number), option)
+        await stage.closes(card, f"Answered “{option}”")
+
+
 @pytest.mark.skipif(RELEASE < (3, 4), reason="one attempt can ask twice from Airflow 3.4 on")
 @starts("asks_twice")
 async def test_one_attempt_that_asks_twice_gets_two_cards(stage, run):

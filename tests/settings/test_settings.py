@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+import stamina
 import structlog
 
 from hitl_slack_bot import logs
@@ -144,5 +145,7 @@ def test_logs_hold_no_token_or_payload_even_at_debug(monkeypatch, request):
     bolt.warning("Unhandled request ({'value': 'hidden'})")
     logging.getLogger("slack_sdk").error("Failed: wss://slack.test/link/?ticket=hidden&app_id=1")
     structlog.get_logger().error("failed", token="xoxb-hidden", exc_info=ValueError("[parameters: ('hidden',)]"))
-    assert len(stream.getvalue().splitlines()) == 3
+    with stamina.set_testing(True, attempts=2), pytest.raises(OSError):
+        stamina.retry(on=OSError)(lambda view: open(""))("hidden")  # noqa: SIM115
+    assert len(stream.getvalue().splitlines()) == 4
     assert "hidden" not in stream.getvalue()

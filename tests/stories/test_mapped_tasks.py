@@ -83,11 +83,15 @@ async def test_indexes_that_differ_or_need_fields_are_answered_one_by_one(world)
 
 @story(rate_limits=True)
 async def test_a_thousand_indexes_hold_up_nothing_else(world):
-    tasks = ask_mapped(world, range(1_000))
+    tasks = ask_mapped(world, range(980))
     asked = world.now()
+    # Behind the newest ten, so that only the full listing finds it.
+    await world.settle(0.001)
+    other = world.airflow.ask(task_id="other", subject="Something else")
+    await world.settle(0.001)
+    tasks += ask_mapped(world, range(980, 1_000))
     parent = await world.card("waiting")
     assert "Approve all" in parent.buttons
-    other = world.airflow.ask(dag_id="other", subject="Something else")
     card = await world.card("Something else")
     assert world.now() - asked < 6
 

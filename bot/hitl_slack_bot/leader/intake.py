@@ -41,8 +41,9 @@ class Intake:
     def appeared(self, snapshot: Snapshot, newest: bool) -> None:
         key, path = snapshot.attempt.key, snapshot.attempt.path
         self._pending[key] = snapshot.model_dump_json(), self._bot.now()
-        # The newest go at once. The rest share a few calls, taking turns by DAG.
-        self._arrivals.put(key if newest else (path.dag_id, int(key[0], 16) % _CALLS_FOR_BACKLOG), key)
+        # The newest go at once. The rest share a few calls, taking turns by task, and by run for a mapped one.
+        turn = path.dag_id, path.task_id, path.map_index >= 0 and path.run_id, int(key[0], 16) % _CALLS_FOR_BACKLOG
+        self._arrivals.put(key if newest else turn, key)
 
     def vanished(self, key: str) -> None:
         self._pending.pop(key, None)

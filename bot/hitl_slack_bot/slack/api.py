@@ -130,7 +130,9 @@ class SlackApi:
         except SlackApiError as error:
             raise self._meaning(method, params.get("channel"), error) from None
         except (aiohttp.ClientError, OSError) as error:
-            raise SlackUnsure(f"Slack did not answer {method}: {type(error).__name__}") from None
+            raise SlackUnsure(
+                f"Slack did not answer {method} at {self.client.base_url}: {type(error).__name__}"
+            ) from None
         assert isinstance(data, dict)
         return data
 

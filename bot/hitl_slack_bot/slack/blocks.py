@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from hitl_slack.names import is_group, is_user_id
+from hitl_slack_bot.core.form.values import printable
 
 Block = dict[str, Any]
 
@@ -54,7 +55,11 @@ def escape(text: str) -> str:
 
 
 def plain(text: str, limit: int = SECTION_TEXT) -> Block:
-    return {"type": "plain_text", "text": shorten(text, limit) if text.strip() else "(empty)", "emoji": False}
+    return {
+        "type": "plain_text",
+        "text": shorten(printable(text), limit) if text.strip() else "(empty)",
+        "emoji": False,
+    }
 
 
 def section(text: str) -> Block:
@@ -66,7 +71,7 @@ def context(text: str) -> Block:
 
 
 def span(text: str, **style: bool) -> Block:
-    return {"type": "text", "text": text or " "} | ({"style": style} if style else {})
+    return {"type": "text", "text": printable(text) or " "} | ({"style": style} if style else {})
 
 
 def paragraph(*elements: Block) -> Block:
@@ -86,7 +91,7 @@ def modal(title: str, blocks: list[Block], *, submit: str | None = None, **more:
 
 
 def title(text: str) -> Block:
-    if len(text) <= HEADER_TEXT and "\n" not in text:
+    if len(printable(text)) <= HEADER_TEXT and "\n" not in text:
         return {"type": "header", "text": plain(text, HEADER_TEXT)}
     return paragraph(span(text, bold=True))
 
@@ -126,4 +131,4 @@ def people(names: Sequence[str]) -> list[Block]:
 
 def content(text: str, blocks: list[Block]) -> dict[str, Any]:
     """A whole message. `text` is what a notification shows."""
-    return {"text": escape(shorten(text, _NOTIFICATION_TEXT)), "blocks": blocks}
+    return {"text": escape(shorten(printable(text), _NOTIFICATION_TEXT)), "blocks": blocks}

@@ -8,7 +8,6 @@ from itertools import groupby
 from markdown_it.common.normalize_url import normalizeLink
 from markdown_it.token import Token
 
-from hitl_slack_bot.core.form.values import printable
 from hitl_slack_bot.slack.blocks import BUTTON_URL, Block, span
 from hitl_slack_bot.slack.markdown.source import whole_words
 
@@ -20,7 +19,7 @@ _WEB_ADDRESS = re.compile(r"(https?)(://(?:[\w.-]+|\[[0-9a-f:]+\])(?::\d{1,5})?(
 
 
 def literal(text: str, **style: bool) -> Spans:
-    return [span(printable(text), **style)] if text else []
+    return [span(text, **style)] if text else []
 
 
 def text_of(spans: Spans) -> str:
