@@ -1,7 +1,7 @@
-"""One attempt that asks two questions. It runs only on Airflow 3.4 and later."""
+"""Two questions from one attempt, and from two passes of a loop. They run only on Airflow 3.4 and later."""
 
-from airflow.providers.standard.operators.hitl import request_input
-from airflow.sdk import DAG, task
+from airflow.providers.standard.operators.hitl import HITLOperator, request_input
+from airflow.sdk import DAG, task, task_group
 
 from hitl_slack import SlackHITLNotifier
 
@@ -18,3 +18,14 @@ with DAG("asks_twice"):
         return size["chosen_options"] + colour["chosen_options"]
 
     ask()
+
+
+@task_group
+def review():
+    notifier = SlackHITLNotifier("#approvals")
+    HITLOperator(task_id="ask", subject="Once more?", options=["Again", "Enough"], notifiers=notifier)
+
+
+if hasattr(review, "loop"):
+    with DAG("loops"):
+        review.loop(max_iterations=2)
