@@ -8,9 +8,9 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def airflow():
     """The shared Airflow, of version $AIRFLOW_VERSION, with the example DAGs and those in tests/dags."""
-    from tests.support.airflow import SharedAirflow
+    from tests.support.airflow import SharedAirflow, sturdiest_database
 
-    with SharedAirflow() as running:
+    with sturdiest_database() as url, SharedAirflow(url) as running:
         yield running
 
 

@@ -1,16 +1,28 @@
 """Real Airflows for tests."""
 
 import os
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
 from hitl_slack_demo.airflow_install import DEFAULT_VERSION, release
 from hitl_slack_demo.local_airflow import COMPONENTS, EXAMPLE_DAGS, LocalAirflow
 from hitl_slack_demo.processes import free_port
+from tests.support.postgres import Postgres, binaries
 
 VERSION = os.environ.get("AIRFLOW_VERSION") or DEFAULT_VERSION
 RELEASE = release(VERSION)
 TEST_DAGS = Path(__file__).parents[1] / "dags"
+
+
+@contextmanager
+def sturdiest_database():
+    """A URL for Airflow, or None for SQLite, on which overlapping writes can fail before 3.4."""
+    if binaries() is None:
+        yield None
+        return
+    with Postgres() as server:
+        yield server.new_database().replace("://", "+psycopg2://")
 
 
 class DrivenAirflow(LocalAirflow):
@@ -28,10 +40,11 @@ class DrivenAirflow(LocalAirflow):
 class SharedAirflow(DrivenAirflow):
     """Its notifiers post to whatever listens on `slack_port`: start a sandbox there."""
 
-    def __init__(self):
+    def __init__(self, database_url):
         self.slack_port = free_port()
         super().__init__(
             version=VERSION,
+            database_url=database_url,
             dags=(EXAMPLE_DAGS, TEST_DAGS),
             components=list(COMPONENTS),
             slack_api_url=f"http://127.0.0.1:{self.slack_port}/api/",
