@@ -35,7 +35,7 @@ def merged(spans: Iterable[Block]) -> Spans:
     result: Spans = []
     for (kind, style), group in groupby(spans, lambda each: (each["type"], each.get("style", {}))):
         run = list(group)
-        result += run if kind == "link" else [span(text_of(run), **style)]
+        result += run if kind == "link" or len(run) == 1 else [span(text_of(run), **style)]
     return result
 
 
