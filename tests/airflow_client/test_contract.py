@@ -109,6 +109,7 @@ class Contract:
         value, pushed_at = await client.handoff(path)
         assert value == HANDOFF and pushed_at >= created
         assert (await client.starter(path), await client.tags(path.dag_id)) == ("admin", ("contract",))
+        assert (await client.dags())[path.dag_id] == ("contract",)
         assert await client.account_id() == "admin"
 
         await world.pause(HOLD)

@@ -147,6 +147,15 @@ async def test_it_says_which_route_a_task_gets(doctor, fake):
     assert (await route_of("pay")).startswith("? depends on the DAG's tags")
 
 
+async def test_a_pattern_that_fits_no_dag_is_pointed_out(doctor, fake):
+    fake.tags |= {f"report_{number}": () for number in range(250)} | {"wages": ("Payroll",)}
+    routes = '[[route]]\ndags = ["WAGES", "report_*"]\ntags = "{}"\napprovers = ["U0SECOND"]'
+    assert (await doctor(routes=routes.format("pay*")))("Route patterns").startswith("ok")
+    assert (await doctor(routes=routes.format("payrol")))("Patterns of route 1") == (
+        '? tags = "payrol" fits no DAG that the bot can see: check its spelling (the nearest is Payroll)'
+    )
+
+
 @pytest.mark.parametrize(("role", "mark"), [("VIEWER", "FAIL"), ("user", "ok"), ("Custom", "?")])
 async def test_a_role_in_the_token_tells_whether_the_bot_may_answer(role, mark, doctor, fake):
     token = f"eyJ9.{urlsafe_b64encode(json.dumps({'role': role}).encode()).decode()}.signed"

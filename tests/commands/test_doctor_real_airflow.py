@@ -19,6 +19,7 @@ async def test_the_doctor_judges_a_real_airflow_in_both_modes(airflow, sandbox, 
     as_bot, as_person = await doctor("answerbot", "bot"), await doctor("bot", "person")
     for found in (as_bot, as_person):
         assert {each.mark for each in found} == {"ok"}, found
+        assert found("Route patterns").startswith("ok")
         assert "route 1 (tags: reports): goes to #finance" in found("Route for publish_report › approve")
     assert "has an Airflow user" in as_person("Approver approver@example.com")
 

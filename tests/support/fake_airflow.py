@@ -44,6 +44,7 @@ _OPERATIONS = {
     "get_xcom_entry": ("GET", _RUN + "/taskInstances/{task_id}/xcomEntries/{xcom_key}"),
     "get_dag_run": ("GET", _RUN),
     "get_dag": ("GET", "/api/v2/dags/{dag_id}"),
+    "get_dags": ("GET", "/api/v2/dags"),
     "get_version": ("GET", "/api/v2/version"),
     "get_hitl_detail_try_detail": ("GET", _REQUEST + "/tries/{try_number}"),
 }
@@ -579,6 +580,12 @@ class FakeAirflow:
         if call.place["dag_id"] not in self.tags:
             raise _Refusal(404, "The Dag was not found")
         return {"tags": [{"name": name} for name in self.tags[call.place["dag_id"]]]}
+
+    def _get_dags(self, call):
+        offset, limit = int(call.query["offset"][0]), min(int(call.query["limit"][0]), 100)
+        page = sorted(self.tags.items())[offset : offset + limit]
+        dags = [{"dag_id": dag_id, "tags": [{"name": name} for name in tags]} for dag_id, tags in page]
+        return {"dags": dags, "total_entries": len(self.tags)}
 
     def _states(self):
         return ["scheduled", "running", "success", "failed", *WAITING[: 2 if self.release >= (3, 3) else 1]]

@@ -149,6 +149,17 @@ class AirflowClient:
     async def starter(self, path: TaskPath) -> str | None:
         return await self._starters((path.dag_id, path.run_id))
 
+    async def dags(self) -> dict[str, tuple[str, ...]]:
+        """The tags of every DAG that the account can see."""
+        found: dict[str, tuple[str, ...]] = {}
+        query: dict[str, Any] = {"limit": 100, "offset": 0, "order_by": "dag_id"}
+        while True:
+            with self._reading(await self._call("get_dags", {}, lambda _: query), "list DAGs") as page:
+                found |= {dag["dag_id"]: _tags_of(dag) for dag in page["dags"]}
+                query["offset"] += len(page["dags"])
+                if not page["dags"] or query["offset"] >= page["total_entries"]:
+                    return found
+
     async def account_id(self) -> str | None:
         """The bot's own user, as `assigned_users` would name it."""
         return await self._account(None)
@@ -220,7 +231,7 @@ class AirflowClient:
 
     async def _tags(self, dag_id: str) -> tuple[str, ...]:
         with self._reading(await self._call("get_dag", {"dag_id": dag_id}), "read a DAG") as dag:
-            return tuple(tag["name"] for tag in dag["tags"])
+            return _tags_of(dag)
 
     async def _account_id(self, _: None) -> str | None:
         reply = await self._get("/ui/auth/me")
@@ -318,6 +329,10 @@ class AirflowClient:
             yield reply.body
         except MALFORMED:
             raise reply.unavailable(doing) from None
+
+
+def _tags_of(dag: Mapping[str, Any]) -> tuple[str, ...]:
+    return tuple(tag["name"] for tag in dag["tags"])
 
 
 def _place(path: TaskPath) -> dict[str, object]:

@@ -17,6 +17,7 @@ _REQUIRED = (
     "update_hitl_detail",
     "get_xcom_entry",
     "get_dag",
+    "get_dags",
     "get_dag_run",
     "get_version",
 )

@@ -25,10 +25,10 @@ class Route:
     notify_starter: bool = False
 
     def matches(self, dag_id: str, task_id: str, tags: Collection[str]) -> bool:
-        return _any_fits(self.dags, [dag_id]) and _any_fits(self.tasks, [task_id]) and _any_fits(self.tags, tags)
+        return any_fits(self.dags, [dag_id]) and any_fits(self.tasks, [task_id]) and any_fits(self.tags, tags)
 
 
-def _any_fits(patterns: tuple[str, ...], names: Collection[str]) -> bool:
+def any_fits(patterns: tuple[str, ...], names: Collection[str]) -> bool:
     # Case is ignored so that a slip in it cannot send a request past a strict route to a laxer one.
     return not patterns or any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns for name in names)
 

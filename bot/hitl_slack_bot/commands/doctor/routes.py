@@ -1,8 +1,10 @@
 """What the routes say, and which one a task gets."""
 
+from difflib import get_close_matches
+
 from hitl_slack_bot.airflow import AirflowClient, AirflowError
 from hitl_slack_bot.commands.doctor.finding import Finding, failed, passed, unknown
-from hitl_slack_bot.core.routes import Route, Routing
+from hitl_slack_bot.core.routes import Route, Routing, any_fits
 
 
 def check_routes(routing: Routing) -> list[Finding]:
@@ -11,6 +13,27 @@ def check_routes(routing: Routing) -> list[Finding]:
         for number, route in enumerate(routing.routes, 1)
     ]
     return findings or [passed("Routes", "none, so only tasks with a notifier are posted")]
+
+
+async def check_patterns(routing: Routing, airflow: AirflowClient) -> list[Finding]:
+    """A misspelt pattern sends its requests to a later route, which may be laxer. Its DAG may also be yet to come."""
+    if not any(route.dags or route.tags for route in routing.routes):
+        return []
+    try:
+        dags = await airflow.dags()
+    except AirflowError as error:
+        return [failed("Route patterns", error)]
+    tags = {tag for each in dags.values() for tag in each}
+    findings = []
+    for number, route in enumerate(routing.routes, 1):
+        for key, patterns, names in (("dags", route.dags, set(dags)), ("tags", route.tags, tags)):
+            for pattern in patterns:
+                if not any_fits((pattern,), names):
+                    near = get_close_matches(pattern, names, 1)
+                    cure = f"check its spelling{f' (the nearest is {near[0]})' if near else ''}"
+                    why = f'{key} = "{pattern}" fits no DAG that the bot can see: {cure}'
+                    findings.append(unknown(f"Patterns of route {number}", why))
+    return findings or [passed("Route patterns", "each one for DAGs or tags fits a DAG")]
 
 
 async def explain_route(routing: Routing, airflow: AirflowClient | None, dag: str, task: str) -> list[Finding]:
