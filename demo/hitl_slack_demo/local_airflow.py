@@ -24,7 +24,7 @@ from hitl_slack_demo.airflow_install import (
     lock,
     release,
 )
-from hitl_slack_demo.processes import Process, free_port
+from hitl_slack_demo.processes import Process, free_port, restarting
 
 T = TypeVar("T")
 
@@ -159,7 +159,11 @@ class LocalAirflow:
         return value
 
     def _spawn(self, name: str, *arguments: str) -> Process:
-        self._running[name] = Process([self.python, *arguments], self._environment(name), self.folder / f"{name}.log")
+        command: list[str | Path] = [self.python, *arguments]
+        if name == "triggerer":
+            # On 3.1 it exits if a trigger is cancelled in the middle of a call. A deployment would start it again.
+            command = restarting(command)
+        self._running[name] = Process(command, self._environment(name), self.folder / f"{name}.log")
         return self._running[name]
 
     def _prepare_home(self) -> None:

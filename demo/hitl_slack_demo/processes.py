@@ -19,6 +19,10 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
+def restarting(command: Sequence[str | Path]) -> list[str | Path]:
+    return ["sh", "-c", 'while :; do "$@"; sleep 1; done', "sh", *command]
+
+
 class Process:
     def __init__(self, command: Sequence[str | Path], env: Mapping[str, str], log: Path) -> None:
         self.log = log

@@ -4,7 +4,7 @@ import sys
 
 import psutil
 
-from hitl_slack_demo.processes import Process
+from hitl_slack_demo.processes import Process, restarting
 
 
 def test_killing_a_process_ends_a_child_in_a_group_of_its_own(tmp_path):
@@ -36,3 +36,13 @@ signal.pause()
         parent.kill()
 
         assert held_open_by_the_child.read() == ""
+
+
+def test_a_restarting_command_runs_again_after_it_exits(tmp_path):
+    os.mkfifo(pipe := tmp_path / "again")
+    script = "if [ -e ran ]; then echo second > again; else touch ran; exit 1; fi"
+    process = Process(restarting(["sh", "-c", script]), os.environ, tmp_path / "log")
+    try:
+        assert pipe.read_text() == "second\n"
+    finally:
+        process.kill()
