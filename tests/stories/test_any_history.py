@@ -288,8 +288,7 @@ class Histories(RuleBasedStateMachine):
         if not self.database_was_lost:
             settled = Counter(record.slack_user for record in self.runner.run(world.audit()))
             for user, clicks in self.acknowledged.items():
-                refused = sum("could not store" in text for text in world.told(world.person(user)))
-                assert settled[user] + refused >= clicks, "promise 7"
+                assert settled[user] >= clicks, "promise 7"
         assert {each.who for each in world.slack.notifications} <= APPROVERS | {"U0VIEWER"}, "promise 10"
         assert not any(call.error in ("invalid_blocks", "invalid_arguments") for call in world.slack.calls)
         assert self.unexpected == []

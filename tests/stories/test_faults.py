@@ -8,6 +8,7 @@ import pytest
 
 from hitl_slack_bot.core.routes import Route
 from hitl_slack_bot.slack import card as card_module
+from hitl_slack_demo.sandbox import NotAcknowledged
 from tests.support.fake_airflow import VERSIONS, notifier, param
 from tests.support.virtual_time import sqlite
 from tests.support.world import MANAGERS, OPEN, TIMING, story
@@ -171,7 +172,8 @@ async def test_with_the_database_down_no_click_is_taken_as_stored(world):
     await world.second.click(await world.card("Form"), "Approve")
     form = await world.second.wait_for_modal()
     world.database_down = True
-    await world.approver.click(card, "Approve")
+    with pytest.raises(NotAcknowledged):
+        await world.approver.click(card, "Approve")
     await world.second.submit({"note": "kept"})
     await world.settle(60)
     assert "could not store" in world.told(world.approver)[0]
@@ -358,7 +360,8 @@ async def test_a_click_that_was_not_stored_is_reported_though_slack_hiccups(worl
     _, card = await world.answerable_card()
     world.database_down = True
     world.slack.fail("chat.postEphemeral", status=status)
-    await world.approver.click(card, "Approve")
+    with pytest.raises(NotAcknowledged):
+        await world.approver.click(card, "Approve")
     await world.settle(60)
     assert "could not store" in "".join(world.told(world.approver))
 
@@ -370,3 +373,11 @@ async def test_a_slow_permission_check_delays_an_answer_but_does_not_lose_it(wor
     await world.approver.click(card, "Approve")
     await world.settle(360)
     assert task.answer, world.told(world.approver)
+
+
+@story()
+async def test_a_repeat_attempt_with_another_default_does_not_state_the_old_one(world):
+    task, _ = await world.answerable_card(timeout=600, defaults=["Reject"], handoff=notifier())
+    task.clear(defaults=["Approve"])
+    card = await world.card("attempt 2")
+    assert card.buttons == ["Open in Airflow"] and "takes “Reject”" not in card.text

@@ -302,8 +302,9 @@ class World:
 
 def _owned_task(loop, coroutine, **options):
     task = asyncio.Task(coroutine, loop=loop, **options)
-    # The connection is shared, so even a dead replica must hand it back.
-    if (replica := _owner.get(None)) and coroutine.__qualname__ != "AsyncConnection.close":
+    # The connection is shared, so even a dead replica must hand it back. A generator's clean-up has no name.
+    name = getattr(coroutine, "__qualname__", None)
+    if (replica := _owner.get(None)) and name not in (None, "AsyncConnection.close"):
         replica.tasks.add(task)
         task.add_done_callback(replica.tasks.discard)
         if not replica.alive:

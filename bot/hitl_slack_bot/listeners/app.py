@@ -4,12 +4,13 @@ import re
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from slack_bolt import BoltResponse
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 from slack_bolt.logger import get_bolt_logger
 
 from hitl_slack_bot.listeners.bulk import Bulk
-from hitl_slack_bot.listeners.desk import Desk, Payload
+from hitl_slack_bot.listeners.desk import Desk, NotStored, Payload
 from hitl_slack_bot.listeners.forms import Forms
 from hitl_slack_bot.listeners.reading import Reading
 from hitl_slack_bot.slack.actions import Verb
@@ -62,8 +63,11 @@ def bolt_app(desk: Desk, signing_secret: str | None) -> AsyncApp:
     return app
 
 
-def _acknowledged(handler: Handler) -> Callable[..., Awaitable[None]]:
-    async def listener(ack: AsyncAck, body: Payload) -> None:
-        await ack(**(await handler(body) or {}))
+def _acknowledged(handler: Handler) -> Callable[..., Awaitable[BoltResponse]]:
+    async def listener(ack: AsyncAck, body: Payload) -> BoltResponse:
+        try:
+            return await ack(**(await handler(body) or {}))
+        except NotStored:
+            return BoltResponse(status=503)
 
     return listener

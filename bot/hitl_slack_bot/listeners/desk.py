@@ -27,6 +27,10 @@ Payload = dict[str, Any]
 _STORE_WITHIN = 2.5
 
 
+class NotStored(Exception):
+    """The click goes unacknowledged, so Slack shows an error even if the bot's own note never arrives."""
+
+
 class Desk:
     def __init__(self, bot: Bot) -> None:
         self.bot = bot
@@ -43,6 +47,7 @@ class Desk:
         click = self.new_click(payload, action["value"], place_of(payload), **meaning)
         if not await self.store(click):
             self.workers.start("click", lambda: self.tell(click.user, click.place, notes.NOT_STORED))
+            raise NotStored
 
     def new_click(self, payload: Payload, key: str, place: Place, **meaning: Any) -> Click:
         return Click(id=uuid4().hex, key=key, user=payload["user"]["id"], at=self.bot.now(), place=place, **meaning)
