@@ -1,6 +1,8 @@
 """The notifier's arguments, from the way DAG authors write them to their clean form."""
 
+from ast import literal_eval
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, cast
 
 from hitl_slack.handoff import Restrictions
@@ -24,6 +26,14 @@ def read_channel(value: Any) -> str | None:
     return clean_channel(written) if written else None
 
 
+def read_rendered_channel(value: Any) -> str:
+    """An empty one would send the request to the route's channel, which more people may read."""
+    channel = None if value == "None" else read_channel(value)
+    if channel is None:
+        raise ValueError("channel's template gave nothing: give it a value, or leave channel out to use the route's")
+    return channel
+
+
 def read_base_url(value: Any) -> str | None:
     written = _text("base_url", value)
     if written and not is_web_address(written):
@@ -32,8 +42,8 @@ def read_base_url(value: Any) -> str | None:
 
 
 def read_people(argument: str, items: Iterable[Any]) -> list[str]:
-    """An item may itself be a list, as a task's output or a native template gives."""
-    people = list(clean_people(_text(argument, name) for item in items for name in as_list(item)))
+    """An item may itself be a list, as a task's output or a template gives."""
+    people = list(clean_people(_text(argument, name) for item in items for name in as_list(_unprinted(item))))
     if argument == "mention" and EVERYONE in people:
         raise ValueError(f"mention cannot be {EVERYONE}: name people or an @group")
     return people
@@ -47,6 +57,14 @@ def read_rules(approvals: Any, **switches: Any) -> Restrictions:
             raise ValueError(f"{name} is {value!r}: write True or False")
     rules = {"approvals": approvals, **switches}
     return cast(Restrictions, {name: value for name, value in rules.items() if value is not None})
+
+
+def _unprinted(item: Any) -> Any:
+    """Jinja prints a list as Python writes it."""
+    if isinstance(item, str) and item.lstrip().startswith(("[", "(")):
+        with suppress(ValueError, SyntaxError):
+            return literal_eval(item.strip())
+    return item
 
 
 def _text(argument: str, value: Any) -> str:

@@ -25,7 +25,8 @@ def shown_text(task: Any, name: str) -> str | None:
 def digest(task: Any) -> str:
     # Through JSON, as the bot will see them.
     params = as_listed(json.loads(json.dumps(task.serialized_params, default=str)))
-    return question_digest(task.options, task.multiple, params, [user["id"] for user in task.assigned_users or []])
+    assignees = [user["id"] for user in task.assigned_users or []]
+    return question_digest(task.options, task.defaults, task.multiple, params, assignees)
 
 
 def response_timeout(task: Any) -> timedelta | None:

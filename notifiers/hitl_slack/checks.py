@@ -6,6 +6,8 @@ from typing import Any
 
 from airflow.configuration import conf
 from airflow.providers.standard.operators.hitl import HITLBranchOperator, HITLOperator
+from jsonschema import SchemaError
+from jsonschema.validators import validator_for
 
 from hitl_slack.names import is_email
 from hitl_slack.params import MAX_FIELDS, is_secret
@@ -73,6 +75,10 @@ def _check_params(task: Any) -> Iterator[str]:
     for key, param in params.items():
         if param.value is not None and param.dump()["value"] is None:
             yield f"param {key!r} has no default, which fails the task before it asks. Give it one."
+        try:
+            validator_for(param.schema).check_schema(param.schema)
+        except SchemaError as error:
+            yield f"param {key!r} has a schema that is not valid, so it cannot be answered. Mend {error.json_path}."
         if is_secret(param.schema):
             yield f"param {key!r} is a password, so Slack gets only a link. Keep secrets in a Connection."
     if len(params) > MAX_FIELDS:

@@ -48,12 +48,16 @@ class Handoff(TypedDict):
 
 
 def question_digest(
-    options: Iterable[str], multiple: bool, params: Mapping[str, Mapping[str, Any]], assignee_ids: Iterable[str]
+    options: Iterable[str],
+    defaults: Iterable[str] | None,
+    multiple: bool,
+    params: Mapping[str, Mapping[str, Any]],
+    assignee_ids: Iterable[str],
 ) -> str:
     """Tells whether Airflow still holds an earlier attempt's question. Params are `{value, schema, ...}`."""
     fields = {
         key: [None if is_secret(param.get("schema")) else param.get("value"), param.get("schema") or {}]
         for key, param in params.items()
     }
-    question = [list(options), multiple, fields, sorted(map(str, assignee_ids))]
+    question = [list(options), list(defaults or ()), multiple, fields, sorted(map(str, assignee_ids))]
     return sha256(json.dumps(question, sort_keys=True, default=str).encode()).hexdigest()

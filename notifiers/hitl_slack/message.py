@@ -5,7 +5,7 @@ from html import escape
 from typing import Any
 from urllib.parse import quote
 
-from hitl_slack.names import is_group, is_user_id
+from hitl_slack.names import is_group_id, is_user_id
 
 BLOCK_ID = "hitl-link"
 
@@ -35,7 +35,7 @@ def link_message(subject: str, source: str, link: str, mention: Iterable[str]) -
 def _ping(name: str) -> str | None:
     if is_user_id(name):
         return f"<@{name}>"
-    return f"<!subteam^{name}>" if is_group(name) and not name.startswith("@") else None
+    return f"<!subteam^{name}>" if is_group_id(name) else None
 
 
 def _escape(text: str) -> str:

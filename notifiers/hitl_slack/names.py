@@ -9,7 +9,7 @@ _USER_ID = re.compile(r"[UW][A-Z0-9]{2,}")
 _GROUP_ID = re.compile(r"S[A-Z0-9]{2,}")
 # Real ids hold a digit, which tells them from a name typed in capitals, such as DEPLOYMENTS.
 _CONVERSATION_ID = re.compile(r"[CGDUW](?=[A-Z]*\d)[A-Z0-9]{2,}")
-_EMAIL = re.compile(r"[^@\s,<>]+@[^@\s,<>]+")
+_EMAIL = re.compile(r"[^@\s,<>\[\]()\"]+@[^@\s,<>\[\]()\"']+")
 _HANDLE = re.compile(r"[^@#\s,<>]+")
 
 
@@ -21,8 +21,12 @@ def is_email(name: str) -> bool:
     return bool(_EMAIL.fullmatch(name))
 
 
+def is_group_id(name: str) -> bool:
+    return bool(_GROUP_ID.fullmatch(name))
+
+
 def is_group(name: str) -> bool:
-    return name.startswith("@") or bool(_GROUP_ID.fullmatch(name))
+    return name.startswith("@") or is_group_id(name)
 
 
 def clean_channel(written: str) -> str:
@@ -40,7 +44,7 @@ def clean_channel(written: str) -> str:
 def clean_person(written: str) -> str:
     """A user id, an e-mail, an `@group` or its id, or `everyone`."""
     name = written.strip()
-    if is_user_id(name) or _GROUP_ID.fullmatch(name):
+    if is_user_id(name) or is_group_id(name):
         return name
     if is_email(name) or name.lower() == EVERYONE or (name.startswith("@") and _HANDLE.fullmatch(name[1:])):
         return name.lower()

@@ -18,6 +18,7 @@ from hitl_slack.arguments import (
     read_base_url,
     read_channel,
     read_people,
+    read_rendered_channel,
     read_rules,
 )
 from hitl_slack.handoff import VERSION, XCOM_KEY, Handoff, Message, NotifierEntry
@@ -106,8 +107,8 @@ class SlackHITLNotifier(BaseNotifier):
         try:
             _record(task, question)
         except Exception:
-            if entry["restrictions"]:
-                self.log.error("Failing the task: without the hand-off, the bot would not apply its restrictions.")
+            if entry["restrictions"] or entry["channel"]:
+                self.log.error("Failing the task: without the hand-off, the bot would ignore its channel and rules.")
                 raise
             self.log.exception("Could not leave the hand-off. The bot will go by its routes.")
 
@@ -128,7 +129,7 @@ class SlackHITLNotifier(BaseNotifier):
             except Exception as error:
                 self.log.warning("Skipping a mention: %s", error)
         return {
-            "channel": read_channel(self._rendered(self.channel, context)),
+            "channel": None if self.channel is None else read_rendered_channel(self._rendered(self.channel, context)),
             "message": None,
             "mention": list(dict.fromkeys(mention)),
             "restrictions": restrictions,

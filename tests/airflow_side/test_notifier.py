@@ -69,7 +69,9 @@ def test_the_digest_is_that_of_what_airflow_lists(asked, name):
     request = task.request()
     assignees = [user["id"] for user in request["assigned_users"]]
 
-    expected = question_digest(request["options"], request["multiple"], request["params"], assignees)
+    expected = question_digest(
+        request["options"], request["defaults"], request["multiple"], request["params"], assignees
+    )
     assert task.xcom(XCOM_KEY)["digest"] == expected
 
 

@@ -108,3 +108,15 @@ async def test_any_refusal_of_a_post_is_reported_and_rests_the_channel(world):
     world.airflow.ask()
     await world.settle(60)
     assert "ekm_access_denied" in "".join(world.told(world.approver))
+
+
+@story()
+async def test_the_first_notifiers_channel_gets_the_card_even_if_only_the_second_posted(world):
+    def both(task):
+        second = notifier("#deploys", world.link_message("#deploys"))(task)
+        return second | {"notifiers": notifier("#finance")(task)["notifiers"] + second["notifiers"]}
+
+    world.airflow.ask(body="Salaries", handoff=both)
+    await world.card("Salaries", "#finance")
+    await world.settle()
+    assert [message.text for message in world.messages("#deploys")] == ["link"]

@@ -144,3 +144,24 @@ async def test_the_starter_is_not_left_believing_in_an_approval_whose_task_faile
     await world.settle()
     assert "task failed" in card.text
     assert "task failed" in world.told(world.requester)[-1]
+
+
+@story(replace(MANAGERS, approvers=("everyone",)))
+async def test_the_inbox_looks_up_none_of_the_other_approvers(world):
+    for number in range(10):
+        approvers = [f"other-{number}@example.com", "viewer@example.com" if number % 2 else "U0SECOND"]
+        world.airflow.ask(handoff=notifier(approvers=approvers))
+    await world.settle()
+    # A replica that does not lead has nothing cached.
+    await world.start()
+    lookups = len(world.slack.calls_to("users.lookupByEmail"))
+    for _ in world.living:
+        assert "Waiting for you: 5" in (await world.viewer.open_home()).text
+    assert len(world.slack.calls_to("users.lookupByEmail")) == lookups
+
+
+@story(MANAGERS, answer_as="person")
+async def test_airflow_is_not_asked_about_someone_on_no_list(world):
+    await world.answerable_card()
+    assert "Publish" not in (await world.requester.open_home()).text
+    assert world.airflow.counts["may_answer"] == 0

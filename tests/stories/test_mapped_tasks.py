@@ -138,14 +138,37 @@ async def test_a_run_that_is_deleted_and_made_again_gets_a_new_parent(world):
 
 
 @story(replace(MANAGERS, notify_starter=True), people={"requester@example.com": "requester"})
-async def test_the_starter_hears_once_when_a_mapped_task_has_nothing_waiting(world):
+async def test_the_starter_hears_the_counts_each_time_a_mapped_task_has_nothing_waiting(world):
     first, second = world.ask_index(0, starter="requester"), world.ask_index(1, waiting=False)
     await world.settle()
     first.answer_in_ui()
     await world.settle()
     second.wait()
     await world.settle()
-    assert [text.count("is waiting now") for text in world.told(world.requester)] == [1]
+    assert [text.count("is waiting now: 1 approved.") for text in world.told(world.requester)] == [1]
+    second.answer_in_ui("Reject")
+    await world.settle()
+    assert [text.count("1 approved · 1 rejected") for text in world.told(world.requester)] == [0, 1]
+
+
+@story(replace(MANAGERS, notify_starter=True), people={"requester@example.com": "requester"})
+async def test_the_starter_hears_once_when_all_indexes_end_together(world):
+    tasks = [world.ask_index(number, starter="requester") for number in range(8)]
+    await world.settle()
+    for task in tasks:
+        task.answer_in_ui()
+    await world.settle(60)
+    assert [text.count("8 approved") for text in world.told(world.requester)] == [1]
+
+
+@story(replace(MANAGERS, approvers=None), answer_as="person")
+async def test_an_assignee_is_mentioned_again_under_a_new_parent(world):
+    for number in range(2):
+        task = world.ask_index(number, assignees=["approver"])
+        await world.settle()
+        task.answer_in_ui(user="approver")
+        await world.settle()
+    assert (len(world.messages()), [each.who for each in world.slack.notifications]) == (2, ["U0APPROVER"] * 2)
 
 
 @story(timing=Timing(clicks=2, watch=5, give_up=30))

@@ -118,3 +118,47 @@ async def test_as_the_bot_a_reminder_mentions_the_approvers_whoever_else_is_assi
     world.airflow.ask(assignees=["bot", "requester"])
     await world.settle(800)
     assert {"U0APPROVER", "U0SECOND"} <= {each.who for each in world.slack.notifications}
+
+
+async def after_downtime(world, count, **asked):
+    tasks = [world.airflow.ask(subject=f"Request {number}.", **asked) for number in range(count)]
+    await world.settle(90)
+    world.kill_all()
+    await world.settle(1_200)
+    await world.start()
+    return tasks
+
+
+@story(replace(BY_ID, remind_after=600), timing=SLOW)
+async def test_waiting_its_turn_for_an_overdue_reminder_holds_up_no_correction(world):
+    tasks = await after_downtime(world, 12)
+    await world.settle(150)
+    unreminded = [(task, await world.card(task.question["subject"])) for task in tasks]
+    unreminded = [(task, card) for task, card in unreminded if not card.replies]
+    for task, _ in unreminded:
+        task.answer_in_ui()
+        task._due = None  # Its task goes on running.
+    await world.until(lambda: all("Approved" in card.text for _, card in unreminded), every=1)
+    for task, _ in unreminded:
+        task.fail()
+    await world.settle(120)
+    assert len(unreminded) > 5 and all("task failed" in card.text for _, card in unreminded)
+
+
+@story(replace(BY_ID, remind_after=600), timing=SLOW)
+async def test_waiting_its_turn_for_an_overdue_reminder_costs_no_request_its_warning(world):
+    await after_downtime(world, 25, timeout=2_400, handoff=notifier())
+    await world.settle(1_200)
+    assert [sum("running out" in reply.text for reply in card.replies) for card in world.messages()] == [1] * 25
+
+
+@story(replace(BY_ID, remind_after=7_200), timing=SLOW)
+async def test_indexes_with_different_deadlines_or_defaults_each_get_their_warning(world):
+    for number, (timeout, default) in enumerate(
+        [(700, "Reject"), (700, "Reject"), (700, "Approve"), (3_000, "Reject")]
+    ):
+        world.ask_index(number, timeout=timeout, defaults=[default], handoff=notifier())
+    await world.settle(3_100)
+    [parent] = world.messages()
+    warnings = [reply.text for reply in parent.replies if "running out" in reply.text]
+    assert sorted("“Approve”" in text for text in warnings) == [False, False, True]

@@ -276,3 +276,25 @@ async def test_as_the_bot_a_starter_known_by_display_name_gets_advice_that_works
     world.routing = replace(world.routing, people={"requester@example.com": "Release Requester"})
     await world.restart()
     await world.until(lambda: "Approve" in card.buttons)
+
+
+@story(Route(channel="#approvals", approvals=2), answer_as="person")
+async def test_fewer_assignees_than_approvals_makes_the_card_link_only(world):
+    _, card = await world.answerable_card(assignees=["approver"])
+    assert card.buttons == ["Open in Airflow"] and "assigned to fewer" in card.text
+
+
+@story(Route(channel="#approvals", approvers=("guest@example.com", "U0SECOND"), remind_after=60))
+async def test_a_guest_named_by_email_is_neither_pointed_to_nor_reminded(world):
+    _, card = await world.answerable_card()
+    await world.viewer.click(card, "Approve")
+    await world.settle(90)
+    assert "U0SECOND" in card.replies[0].text
+    assert "U0GUEST" not in card.replies[0].text + world.told(world.viewer)[0]
+
+
+@story(replace(BY_ID, remind_after=60), answer_as="person")
+async def test_approvers_are_not_reminded_of_what_is_assigned_to_someone_outside_slack(world):
+    _, card = await world.answerable_card(assignees=["admin"])
+    await world.settle(90)
+    assert "Still waiting" in card.replies[0].text and world.slack.notifications == []

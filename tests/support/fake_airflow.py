@@ -294,7 +294,9 @@ def notifier(channel=None, message=None, mention=(), **restrictions):
             "deadline": task.timeout and task.airflow.now() + task.timeout,
             "subject": asked["subject"],
             "body": asked["body"] or "",
-            "digest": question_digest(asked["options"], asked["multiple"], asked["params"], assignees),
+            "digest": question_digest(
+                asked["options"], asked["defaults"], asked["multiple"], asked["params"], assignees
+            ),
             "failing_options": [],
         }
 

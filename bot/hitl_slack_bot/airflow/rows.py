@@ -87,7 +87,9 @@ def _contents(row: Row) -> dict[str, Any]:
     label = row["task_instance"].get("rendered_map_index")
     return {
         "question": question,
-        "digest": question_digest(question.options, question.multiple, params, [user.id for user in assignees]),
+        "digest": question_digest(
+            question.options, question.defaults, question.multiple, params, [user.id for user in assignees]
+        ),
         "assignees": assignees,
         "response": read_response(row),
         "map_label": redact(label, params) if label else None,

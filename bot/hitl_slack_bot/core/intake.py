@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, ConfigDict, Field, ValidationError
 
 from hitl_slack.link import is_web_address
-from hitl_slack.names import clean_channel, clean_people, is_group, is_user_id
+from hitl_slack.names import clean_channel, clean_people, is_group_id, is_user_id
 from hitl_slack.params import is_secret
 from hitl_slack_bot.core import form
 from hitl_slack_bot.core.message import Spot
@@ -80,16 +80,18 @@ def read_handoff(found: tuple[object, datetime] | None, snapshot: Snapshot) -> H
     except ValidationError:
         return unreadable.model_copy(update={"channel": _channel_alone(value)})
     notifiers = stored.notifiers
-    first = next((each for each in notifiers if each.message), None) or next((n for n in notifiers if n.channel), None)
+    # Never whichever managed to post: a body meant for a private channel would go to the next notifier's.
+    channel = next((each.channel for each in notifiers if each.channel), None)
+    message = next((each.message for each in notifiers if each.message and each.channel == channel), None)
     known = not any(each.restrictions.model_extra for each in notifiers)
     limits = tuple(Restriction(**each.restrictions.model_dump()) for each in notifiers)
     handoff = Handoff(restrictions=limits) if known else unreadable
-    handoff = handoff.model_copy(update={"channel": first and first.channel})
+    handoff = handoff.model_copy(update={"channel": channel})
     if stored.attempt != snapshot.attempt.id or written < snapshot.attempt.created:
         # Left by an earlier question. Its limits still hold, since dropping them could only widen who may answer.
         return handoff
     mention = [name for each in notifiers for name in each.mention if not (each.message and _is_id(name))]
-    return handoff.model_copy(update={"current": stored, "message": first and first.message, "mention": tuple(mention)})
+    return handoff.model_copy(update={"current": stored, "message": message, "mention": tuple(mention)})
 
 
 def _channel_alone(value: object) -> str | None:
@@ -101,7 +103,7 @@ def _channel_alone(value: object) -> str | None:
 
 
 def _is_id(name: str) -> bool:
-    return is_user_id(name) or (is_group(name) and not name.startswith("@"))
+    return is_user_id(name) or is_group_id(name)
 
 
 def take_up(

@@ -113,17 +113,25 @@ def named_approvers(rules: Rules, roster: Roster) -> frozenset[str] | None:
     return frozenset.intersection(*expanded) if expanded else None
 
 
-def link_only_reason(terms: Terms, rules: Rules, roster: Roster) -> str | None:
-    """Why nobody may answer in Slack."""
+def closed_by_rules(terms: Terms, rules: Rules) -> str | None:
+    """Why nobody may answer in Slack, whoever is in the workspace."""
     if terms.obstacle:
         return terms.obstacle
     if rules.hidden:
         return "This request is set to be read and answered in Airflow only."
-    if not rules.as_person:
-        if rules.route is None or rules.route.approvers is None:
-            return "No route in the bot's settings names approvers for this task."
-        if terms.assignees and roster.bot_account not in {user.id for user in terms.assignees}:
-            return "It is assigned to particular Airflow users, and the bot's account is not one of them."
+    if not rules.as_person and (rules.route is None or rules.route.approvers is None):
+        return "No route in the bot's settings names approvers for this task."
+    if rules.as_person and 0 < len(terms.assignees) < rules.approvals:
+        return f"It needs {count(rules.approvals, 'approver')}, and is assigned to fewer than that."
+    return None
+
+
+def link_only_reason(terms: Terms, rules: Rules, roster: Roster) -> str | None:
+    """Why nobody may answer in Slack."""
+    if reason := closed_by_rules(terms, rules):
+        return reason
+    if not rules.as_person and terms.assignees and roster.bot_account not in {user.id for user in terms.assignees}:
+        return "It is assigned to particular Airflow users, and the bot's account is not one of them."
     approvers = named_approvers(rules, roster)
     if approvers is not None and not approvers:
         return "Its approvers, as the route and the DAG name them, include nobody in this workspace."
@@ -143,6 +151,13 @@ def refusal(
     """Why this person may not answer. `account` is needed where the bot answers as the person."""
     if reason := link_only_reason(terms, rules, roster):
         return Note(text=f"This cannot be answered in Slack. {reason}")
+    return personal_refusal(terms, rules, roster, person, account, rejecting=rejecting)
+
+
+def personal_refusal(
+    terms: Terms, rules: Rules, roster: Roster, person: Person, account: Account | None, *, rejecting: bool
+) -> Note | None:
+    """The same, for a request that is known to be answerable in Slack."""
     if not person.active:
         return Note(text="This Slack account is not an active person's, so it cannot answer.")
     if note := unlisted(rules, roster, person):

@@ -1,5 +1,6 @@
 """How a request's fate is put into words, the same on a card, in a note and in the audit."""
 
+from hitl_slack_bot.core.message import Tally
 from hitl_slack_bot.core.question import Question
 from hitl_slack_bot.core.request import Outcome
 
@@ -20,6 +21,20 @@ _AFTERWARDS = {
     "failed": "The task failed, so this answer may have had no effect.",
     "restarted": "The task failed or was cleared before it finished. If it asks again, there will be a new card.",
     "skipped": "The task was skipped.",
+}
+_COUNTS = {
+    "waiting": "waiting",
+    "link_only": "waiting in Airflow only",
+    "approved": "approved",
+    "rejected": "rejected",
+    "answered": "answered",
+    "defaulted": "took the default",
+    "timed_out": "timed out",
+    "failed": "answered, but the task failed",
+    "unanswered": "ended with no answer",
+    "moved_on": "went on",
+    "cleared": "cleared",
+    "deleted": "deleted",
 }
 
 
@@ -57,6 +72,10 @@ def at_deadline(question: Question, *, hidden: bool) -> str:
     if not question.defaults:
         return "the task fails"
     return "it takes its default" if hidden else f"it takes {quoted(question.defaults)}"
+
+
+def tallied(tally: Tally) -> str:
+    return " · ".join(f"{tally.counts[each]:,} {words}" for each, words in _COUNTS.items() if each in tally.counts)
 
 
 def duration(seconds: float) -> str:

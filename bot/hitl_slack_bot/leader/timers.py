@@ -16,6 +16,7 @@ _LANES = 2
 _UNTIL_POSTED = 120
 _OVERDUE = 120
 _BETWEEN_OVERDUE = 60
+_ALIKE_DEADLINES = 600
 
 
 class Timers:
@@ -42,17 +43,17 @@ class Timers:
                 await store.clicks.remove_batch(change.connection, batch)
                 await change.message(batch.user, batch.id, report, Urgency.DECISION)
 
-    async def _wake(self, key: str, _: object) -> float | None:
+    async def _wake(self, key: str, _: object) -> None:
         async with self._term.request_lock(key):
             if (request := await self._bot.store.requests.get(key)) is None:
-                return None
+                return
             about(request.attempt.path)
             if request.outcome:
                 await self._tracker.refresh(request)
-                return None
-            return await self._remind(request)
+                return
+            await self._remind(request)
 
-    async def _remind(self, request: Request) -> float | None:
+    async def _remind(self, request: Request) -> None:
         bot, now = self._bot, self._bot.now()
         card = bot.card(request)
         route = card.rules.route
@@ -61,14 +62,17 @@ class Timers:
         if not (due and route):
             async with self._term.change() as change:
                 await change.save(request)
-            return None
+            return
         parent = await bot.store.messages.get(request.thread)
+        later = [at for at, _ in coming[len(due) :]]
         if parent is None or parent.spot is None:
-            return _UNTIL_POSTED
-        if due[-1][0] < now - _OVERDUE and (wait := self._spread(request, now)):
-            return wait
+            await self._put_off(request, now + _UNTIL_POSTED)
+            return
+        if due[-1][0] < now - _OVERDUE and (turn := self._turn(request, now)) > now:
+            await self._put_off(request, min([turn, *later]))
+            return
         if (await self._tracker.refresh(request)).outcome:
-            return None
+            return
         # After downtime several can be due. One message stands for them all.
         stages = [stage for _, stage in due]
         waited_for = await bot.access.expected(request.terms) - {vote.user for vote in request.votes}
@@ -76,18 +80,24 @@ class Timers:
         if stages != ["escalate"]:
             people += tuple(sorted(waited_for - set(people)))
         # A plain reminder that Slack has not taken by the time of the next one is dropped in its favour.
-        superseded = [at for at, _ in coming[len(due) :]] if stages == ["remind"] else []
+        superseded = later if stages == ["remind"] else []
         note = notes.reminder(stages[-1], card, now, people)
         async with self._term.change() as change:
             await change.save(request.but(reminded=(*request.reminded, *stages)))
-            # Indexes of a mapped task that wait for the same people share one.
-            occasion = f"{parent.spot.ts}:{stages[-1]}:{people}"
+            # Indexes of a mapped task share one if they wait for the same people and would be warned of the same.
+            warning = note.at and (note.text, note.at // _ALIKE_DEADLINES)
+            occasion = f"{parent.spot.ts}:{stages[-1]}:{people}:{warning}"
             await change.reply(request, occasion, note, Urgency.BACKLOG, min(superseded, default=request.deadline))
-        return None
+        return
 
-    def _spread(self, request: Request, now: float) -> float:
-        """Overdue reminders reach a channel a minute apart. Gives the time until this thread's turn."""
+    async def _put_off(self, request: Request, until: float) -> None:
+        """In the store, where the request's end replaces it. A rest in the lane would hold up the look at its task."""
+        async with self._term.change() as change:
+            await self._bot.store.requests.save(change.connection, request, until)
+
+    def _turn(self, request: Request, now: float) -> float:
+        """Overdue reminders reach a channel a minute apart. Gives the time of this thread's."""
         if (turn := self._turns.get(request.thread)) is None:
             turn = self._turns[request.thread] = max(self._next_overdue.get(request.target, 0), now)
             self._next_overdue[request.target] = turn + _BETWEEN_OVERDUE
-        return max(turn - now, 0)
+        return turn

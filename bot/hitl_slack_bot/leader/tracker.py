@@ -57,11 +57,13 @@ class Tracker:
                 await change.redraw(new, urgency)
             if ended and changed:
                 await self._consequences(change, new, was, ended)
-                for user in starters:
+                for user in () if new.group else starters:
                     note = notes.for_starter(self._bot.card(new))
                     await change.message(user, f"{new.thread}:{note.text}", note)
             yield change
         self._on_change(new)
+        if starters and new.group and not _is_definite(was):
+            await self._report_group(new, starters)
         if ended and not was:
             log.info("request ended", outcome=new.status)
             if ended.kind == "answered":
@@ -86,13 +88,19 @@ class Tracker:
             note = notes.concerning(Note(text=correction, people=ended.slack_users), self._bot.card(request))
             await change.reply(request, f"corrected:{ended.slack_users}", note, Urgency.CLOSING)
 
+    async def _report_group(self, request: Request, starters: frozenset[str]) -> None:
+        """After the commit, or the last two indexes, ending together, would each leave it to the other."""
+        requests = self._bot.store.requests
+        if await requests.any_open(request.thread):
+            return
+        note = notes.for_starter_of_many(self._bot.card(request), await requests.tally(request.thread))
+        async with self._term.change() as change:
+            for user in starters:
+                await change.message(user, f"{request.thread}:{note.text}", note)
+
     async def _starters_to_tell(self, request: Request) -> frozenset[str]:
         route = self._bot.card(request).rules.route
-        if not (route and route.notify_starter and request.outcome):
-            return frozenset()
-        if request.outcome.kind == "unanswered" and request.outcome.task == "running":
-            return frozenset()
-        if request.group and await self._bot.store.requests.any_open(request.group, besides=request.key):
+        if not (route and route.notify_starter and _is_definite(request.outcome)):
             return frozenset()
         try:
             return await self._bot.access.starter(request.terms)
@@ -100,3 +108,7 @@ class Tracker:
             # Closing the card matters more than the courtesy.
             log.warning("whoever started the run cannot be told", error=str(error))
             return frozenset()
+
+
+def _is_definite(outcome: Outcome | None) -> bool:
+    return outcome is not None and (outcome.kind, outcome.task) != ("unanswered", "running")

@@ -54,11 +54,7 @@ class Access:
 
         async def who() -> tuple[Person, Account | None]:
             person = await self._directory.person(user)
-            identity = policy.airflow_identity(person, self._routing)
-            if not rules.as_person or identity is None:
-                return person, None
-            ask = self._account if fresh else self._recent_account
-            return person, await ask((identity, terms.dag_id, tuple(each.id for each in terms.assignees)))
+            return person, await self._account_of(person, terms, fresh=fresh)
 
         try:
             roster, (person, account) = await asyncio.gather(self.roster(terms, rules), who())
@@ -68,6 +64,17 @@ class Access:
                 return Standing(terms, rules, roster, person, None, note)
             raise
         return Standing(terms, rules, roster, person, account)
+
+    async def belongs_in_inbox(self, terms: Terms, person: Person) -> bool:
+        """For a request that is answerable in Slack. It looks up nobody else: Slack allows too few such calls."""
+        rules = policy.rules_for(terms, self._routing)
+        starter = policy.slack_names(terms.starter, self._routing) if terms.starter else []
+        starter_ids = frozenset([person.id] if {person.id, person.email} & set(starter) else [])
+        roster = Roster(await self._members(rules, emails=False), starter_ids)
+        if policy.closed_by_rules(terms, rules) or policy.unlisted(rules, roster, person):
+            return False
+        account = await self._account_of(person, terms, fresh=False)
+        return policy.personal_refusal(terms, rules, roster, person, account, rejecting=False) is None
 
     async def link_only_reason(self, terms: Terms) -> str | None:
         rules = policy.rules_for(terms, self._routing)
@@ -93,16 +100,26 @@ class Access:
         rules = policy.rules_for(terms, self._routing)
         roster = await self.roster(terms, rules)
         named = policy.named_approvers(rules, roster)
-        if rules.as_person and (assigned := await self.assignees(terms)):
+        if rules.as_person and terms.assignees:
+            assigned = await self.assignees(terms)
             named = assigned if named is None else named & assigned
         return (named or frozenset()) - roster.starter_ids
 
     async def mentions(self, names: Iterable[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(filter(None, await asyncio.gather(*map(self._directory.mention, names)))))
 
-    async def _members(self, rules: Rules) -> dict[str, frozenset[str]]:
-        names = {name for names in rules.approver_lists for name in names if is_email(name) or is_group(name)}
-        return dict(zip(names, await asyncio.gather(*map(self._directory.users, names)), strict=True))
+    async def _members(self, rules: Rules, *, emails: bool = True) -> dict[str, frozenset[str]]:
+        names = {
+            name for each in rules.approver_lists for name in each if is_group(name) or (emails and is_email(name))
+        }
+        return dict(zip(names, await asyncio.gather(*map(self._directory.members, names)), strict=True))
+
+    async def _account_of(self, person: Person, terms: Terms, *, fresh: bool) -> Account | None:
+        identity = policy.airflow_identity(person, self._routing)
+        if self._routing.answer_as != "person" or identity is None:
+            return None
+        ask = self._account if fresh else self._recent_account
+        return await ask((identity, terms.dag_id, tuple(each.id for each in terms.assignees)))
 
     async def _in_slack(self, terms: Terms, kind: str, value: str) -> frozenset[str]:
         """The Slack accounts of an Airflow user. Only the plugin can tell the bot their e-mail."""

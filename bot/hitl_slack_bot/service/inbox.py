@@ -39,8 +39,8 @@ async def _answerable(bot: Bot, user: str, place: Place) -> tuple[list[str], boo
             if len(keys) >= enough and loop.time() > patience:
                 return keys, False
             some = list(islice(unjudged, _JUDGED_AT_ONCE))
-            standings = await asyncio.gather(*(bot.access.standing(Terms.model_validate_json(t), user) for t in some))
-            allowed |= {terms: each.refusal() is None for terms, each in zip(some, standings, strict=True)}
+            checks = (bot.access.belongs_in_inbox(Terms.model_validate_json(terms), person) for terms in some)
+            allowed |= dict(zip(some, await asyncio.gather(*checks), strict=True))
         if allowed[candidate.terms]:
             keys.append(candidate.key)
     return keys, True

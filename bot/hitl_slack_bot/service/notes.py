@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from hitl_slack_bot.core import wording
 from hitl_slack_bot.core.click import AuditRecord, Batch, Result
-from hitl_slack_bot.core.message import Note
+from hitl_slack_bot.core.message import Note, Tally
 from hitl_slack_bot.core.reminders import Stage
 from hitl_slack_bot.slack.blocks import shorten
 from hitl_slack_bot.slack.card import Card
+from hitl_slack_bot.slack.group import group_link
 
 MOST_MENTIONED = 25
 _MOST_INDEXES = 15
@@ -79,12 +80,16 @@ def confirmed_late(card: Card) -> Note:
 
 def for_starter(card: Card) -> Note:
     request, path = card.request, card.request.attempt.path
-    if request.group:
-        return Note(text=f"No request of {path.task_id} in your run of {path.dag_id} is waiting now.", link=card.link)
     correction = request.outcome and wording.afterwards(request.question, request.outcome)
     return concerning(
         _outcome(f"A request in your run of {path.dag_id} has ended. {correction or ''}".strip(), card), card
     )
+
+
+def for_starter_of_many(card: Card, tally: Tally) -> Note:
+    path = card.request.attempt.path
+    text = f"No request of {path.task_id} in your run of {path.dag_id} is waiting now: {wording.tallied(tally)}."
+    return Note(text=text, link=group_link(card))
 
 
 def _outcome(opening: str, card: Card) -> Note:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from hitl_slack.names import is_group, is_user_id
+from hitl_slack.names import is_group_id, is_user_id
 from hitl_slack_bot.core.form.values import printable
 
 Block = dict[str, Any]
@@ -122,7 +122,7 @@ def people(names: Sequence[str]) -> list[Block]:
             elements.append(span(", "))
         if is_user_id(name):
             elements.append({"type": "user", "user_id": name})
-        elif is_group(name) and not name.startswith("@"):
+        elif is_group_id(name):
             elements.append({"type": "usergroup", "usergroup_id": name})
         else:
             elements.append(span(name))

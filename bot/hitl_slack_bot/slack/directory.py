@@ -43,7 +43,7 @@ class Directory:
         self._slack = slack
         self.me = me
         self.person = Memo(self._person, _RIGHTS_LAST)
-        self.user_with_email = Memo(self._user_with_email, _NAMES_LAST)
+        self._with_email = Memo(self._person_with_email, _NAMES_LAST)
         self.direct_channel = Memo(self._direct_channel, 86_400)
         self.channels_of = Memo(self._channels_of, _RIGHTS_LAST, size=256)
         """The bot's own channels for None; for a person, those that the two share."""
@@ -56,6 +56,15 @@ class Directory:
 
     async def group(self, name: str) -> Group | None:
         return (await self._groups(None)).get(name)
+
+    async def user_with_email(self, email: str) -> str | None:
+        return person.id if (person := await self._with_email(email)) else None
+
+    async def members(self, name: str) -> frozenset[str]:
+        """As `users`, but an e-mail does not stand for a guest or an outsider, who chooses their own."""
+        if is_email(name) and (person := await self._with_email(name)) and not person.member:
+            return frozenset()
+        return await self.users(name)
 
     async def users(self, name: str) -> frozenset[str]:
         """The Slack users that an id, an e-mail or a group stands for."""
@@ -94,9 +103,9 @@ class Directory:
             member=not guest and not user.get("is_stranger") and self.me.team_id in teams,
         )
 
-    async def _user_with_email(self, email: str) -> str | None:
+    async def _person_with_email(self, email: str) -> Person | None:
         try:
-            return str((await self._slack.call("users.lookupByEmail", email=email))["user"]["id"])
+            return self._read_person((await self._slack.call("users.lookupByEmail", email=email))["user"])
         except SlackRefused as error:
             if error.code == "users_not_found":
                 return None

@@ -7,26 +7,12 @@ from hitl_slack.link import run_link
 from hitl_slack_bot.core.click import Batch
 from hitl_slack_bot.core.message import Tally
 from hitl_slack_bot.core.request import THREAD_CARDS, Request
-from hitl_slack_bot.core.wording import count
+from hitl_slack_bot.core.wording import count, tallied
 from hitl_slack_bot.slack import blocks, options
 from hitl_slack_bot.slack.actions import Verb
 from hitl_slack_bot.slack.blocks import Block, button, paragraph, shorten, span
 from hitl_slack_bot.slack.card import Card, link_button, origin, usable
 
-_COUNTS = {
-    "waiting": "waiting",
-    "link_only": "waiting in Airflow only",
-    "approved": "approved",
-    "rejected": "rejected",
-    "answered": "answered",
-    "defaulted": "took the default",
-    "timed_out": "timed out",
-    "failed": "answered, but the task failed",
-    "unanswered": "ended with no answer",
-    "moved_on": "went on",
-    "cleared": "cleared",
-    "deleted": "deleted",
-}
 _SUBJECT = 200
 
 
@@ -44,9 +30,6 @@ def parent(sample: Card, tally: Tally, *, partial: bool = False) -> dict[str, An
     total = sum(tally.counts.values())
     still_open = tally.counts.get("waiting", 0) + tally.counts.get("link_only", 0)
     heading = f"{shorten(request.attempt.path.task_id, 120)}: {count(total, 'request')}"
-    counts = " · ".join(
-        f"{tally.counts[status]:,} {words}" for status, words in _COUNTS.items() if status in tally.counts
-    )
     example = shorten(sample.subject, _SUBJECT) + (f"\n…and {total - 1:,} more" if total > 1 else "")
 
     buttons = []
@@ -63,7 +46,7 @@ def parent(sample: Card, tally: Tally, *, partial: bool = False) -> dict[str, An
     layout = [
         blocks.title(heading),
         paragraph(span(example)),
-        paragraph(span(counts, bold=True)),
+        paragraph(span(tallied(tally), bold=True)),
         blocks.actions(*buttons, link_button(group_link(sample), request if still_open else None)),
         blocks.context(" · ".join([*origin(request), where])),
     ]

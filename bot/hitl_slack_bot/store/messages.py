@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, exists, func, or_, select, update
+from sqlalchemy import bindparam, delete, exists, func, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hitl_slack_bot.core.message import Delivery, Message, Spot, Urgency
@@ -51,7 +51,11 @@ class Messages:
         members = exists().where(requests.c.thread == group)
         ended = members & ~members.where(requests.c.ended_at.is_(None))
         settled = update(messages).where(messages.c.id == group, ~messages.c.stale, ended)
-        await connection.execute(settled.values(channel_id=None, ts=None, digest=None))
+        if (await connection.execute(settled.values(channel_id=None, ts=None, digest=None))).rowcount:
+            # The notes sent under the old parent must not keep the same ones from the new.
+            is_card = exists().where(requests.c.key == messages.c.id)
+            is_note = (messages.c.thread == group) & (messages.c.id != group) & ~is_card
+            await connection.execute(delete(messages).where(is_note, ~messages.c.stale))
 
     async def settle(self, connection: AsyncConnection, delivery: Delivery, digest: str | None) -> None:
         """Slack shows this revision. The message stays owed if a newer one came meanwhile."""

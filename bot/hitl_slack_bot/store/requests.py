@@ -120,8 +120,8 @@ class Requests:
         query = select(requests.c.terms).filter_by(thread=thread, status="waiting").distinct().limit(2)
         return len(await self._db.rows(query)) == 1
 
-    async def any_open(self, thread: str, besides: str = "") -> bool:
-        query = select(requests.c.key).where(requests.c.thread == thread, requests.c.key != besides, _OPEN)
+    async def any_open(self, thread: str) -> bool:
+        query = select(requests.c.key).where(requests.c.thread == thread, _OPEN)
         return bool(await self._keys(query.limit(1)))
 
     async def sample_of(self, thread: str) -> Request | None:

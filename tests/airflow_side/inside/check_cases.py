@@ -30,6 +30,8 @@ class CheckDag(TestCase):
     def test_each_fault_is_named(self):
         self.assertIn("ask: has no timeout", findings(response_timeout=None))
         self.assertIn("'n' has no default", findings(params={"n": Param(type="integer")}))
+        for key, wrong in [("type", "str"), ("pattern", "(")]:
+            self.assertIn(f"Mend $.{key}.", findings(params={"n": Param("x", **{key: wrong})}))
         self.assertIn("'key' is a password", findings(params={"key": Param("", format="password")}))
         self.assertIn("more than the 45 params", findings(params={f"p{n}": n for n in range(46)}))
 

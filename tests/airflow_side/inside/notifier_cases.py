@@ -74,9 +74,24 @@ class Notifier(TestCase):
         self.assertEqual([call.args[2] for call in self.post.call_args_list], ["#a", "#b"])
         self.assertEqual(len({call.args[4] for call in self.post.call_args_list}), 1)
 
-    def test_a_lost_handoff_fails_the_task_only_if_it_held_a_restriction(self):
+    def test_a_lost_handoff_fails_the_task_only_if_it_held_a_channel_or_a_restriction(self):
         self.record.side_effect = OSError("Airflow is away")
 
-        SlackHITLNotifier("#a")(context())
-        with self.assertRaises(OSError):
-            SlackHITLNotifier("#a", approvers=[])(context())
+        SlackHITLNotifier(mention="U0ONE")(context())
+        for arguments in [{"channel": "#a"}, {"approvers": []}]:
+            with self.subTest(arguments), self.assertRaises(OSError):
+                SlackHITLNotifier(**arguments)(context())
+
+    def test_a_channel_that_renders_to_nothing_fails_the_task(self):
+        for native, where in [(False, ""), (False, " "), (False, None), (True, None)]:
+            with self.subTest(where), self.assertRaisesRegex(ValueError, "gave nothing"):
+                SlackHITLNotifier("{{ where }}")(context(native, where=where))
+
+    def test_a_template_may_give_a_list_of_people(self):
+        people = ["o'neil@example.com", "U0ONE"]
+        for native, given in [(False, people), (False, tuple(people)), (True, people)]:
+            SlackHITLNotifier(approvers="{{ people }}", mention="{{ people }}")(context(native, people=given))
+            [entry] = self.entries()
+            self.assertEqual((entry["restrictions"]["approvers"], entry["mention"]), (people, people))
+        with self.assertRaisesRegex(ValueError, "names nobody"):
+            SlackHITLNotifier(approvers="{{ people }}")(context(people="[a@example.com, b@example.com]"))
