@@ -12,7 +12,7 @@ from benchmarks.rig.airflow import DAG_ID
 from benchmarks.rig.inputs import Ask
 from hitl_slack_bot.airflow.rows import read_snapshot
 from hitl_slack_bot.core.click import audit_record
-from hitl_slack_bot.core.intake import Handoff, take_up
+from hitl_slack_bot.core.intake import Briefing, take_up
 from hitl_slack_bot.core.message import Message, Urgency
 from hitl_slack_bot.core.policy import rules_for
 from hitl_slack_bot.core.question import Answer, fingerprint
@@ -77,4 +77,4 @@ def _taken_up(ask: Ask) -> Request:
     snapshot, seen_at = read_snapshot(row), ask.created_at.timestamp()
     assert snapshot
     facts: dict[str, Any] = {"target": ask.channel, "tags": ("deploys",), "starter": "requester"}
-    return take_up(snapshot, Handoff(), airflow_renews=False, seen_at=seen_at, **facts)
+    return take_up(snapshot, Briefing(), airflow_renews=False, seen_at=seen_at, **facts)

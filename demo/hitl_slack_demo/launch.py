@@ -94,11 +94,16 @@ def bot_environment(slack: Slack, airflow_url: str, port: int) -> dict[str, str]
 
 def _trigger_examples(airflow: LocalAirflow, slack: Slack) -> None:
     # The official client takes seconds to import, which would delay the first line of progress.
-    from hitl_slack_demo.airflow_driver import AirflowDriver
+    import airflow_client.client as api
 
-    driver = AirflowDriver(airflow)
+    runs = api.DagRunApi(api.ApiClient(api.Configuration(host=airflow.url, access_token=airflow.token("requester"))))
     for dag_id in slack.examples:
-        driver.trigger(dag_id, user="requester", run_id=RUN_ID)
+        # The client's reply models fit only its own version of Airflow.
+        reply = runs.trigger_dag_run_without_preload_content(
+            dag_id, api.TriggerDAGRunPostBody(dag_run_id=RUN_ID, logical_date=None, conf={})
+        )
+        if reply.status != 200:
+            raise AirflowError(f"Airflow did not start {dag_id}: HTTP {reply.status}")
 
 
 def _check_alive(bot: Process) -> bool:

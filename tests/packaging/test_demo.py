@@ -38,7 +38,7 @@ class Demo:
         return re.search(rf"{name} +(http\S+)", self.output)[1]
 
     def task(self, dag_id, task_id, run_id=RUN_ID):
-        from hitl_slack_demo.airflow_driver import Task
+        from tests.support.airflow_driver import Task
 
         return Task(self.airflow().driver, dag_id, run_id, task_id)
 

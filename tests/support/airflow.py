@@ -29,7 +29,7 @@ class DrivenAirflow(LocalAirflow):
     @cached_property
     def driver(self):
         # The official client takes seconds to import, which tests with no Airflow should not pay.
-        from hitl_slack_demo.airflow_driver import AirflowDriver
+        from tests.support.airflow_driver import AirflowDriver
 
         return AirflowDriver(self)
 

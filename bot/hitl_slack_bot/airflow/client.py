@@ -28,7 +28,7 @@ from hitl_slack_bot.memo import Memo
 
 log = structlog.get_logger(__name__)
 
-Person = tuple[str, str]
+UserKey = tuple[str, str]
 """One of `hitl_slack.protocol.PERSON_KINDS`, and its value."""
 
 # An API server builds its OpenAPI document when first asked for it.
@@ -164,7 +164,7 @@ class AirflowClient:
         """The bot's own user, as `assigned_users` would name it."""
         return await self._account(None)
 
-    async def may_answer(self, person: Person, dag_id: str, assignee_ids: Iterable[str]) -> Permission:
+    async def may_answer(self, person: UserKey, dag_id: str, assignee_ids: Iterable[str]) -> Permission:
         reply = await self._get(CHECK_PATH, {"dag_id": dag_id, "assignee": list(assignee_ids)}, person=person)
         if not reply.from_plugin and reply.status in (200, 401, 403, 404):
             # Airflow serves its web page at any unknown path. This raises if the page was a proxy's instead.
@@ -183,7 +183,7 @@ class AirflowClient:
         attempt: Attempt,
         answer: Answer,
         *,
-        person: Person | None,
+        person: UserKey | None,
         audit: Mapping[str, str],
         still_safe: Callable[[], bool],
     ) -> Response:
@@ -295,7 +295,7 @@ class AirflowClient:
         path: str,
         query: Mapping[str, Any] | None = None,
         *,
-        person: Person | None = None,
+        person: UserKey | None = None,
         deadline: float = DEADLINE,
     ) -> Reply:
         async def send(token: str) -> Reply:
@@ -308,7 +308,7 @@ class AirflowClient:
             return await send(await self._login.token())
         return reply
 
-    async def _renewed_after(self, reply: Reply, token: str, person: Person | None) -> bool:
+    async def _renewed_after(self, reply: Reply, token: str, person: UserKey | None) -> bool:
         # Without the plugin, Airflow gives 401 whatever the token.
         if person and reply.detail and not reply.from_plugin:
             return False
@@ -343,7 +343,7 @@ def _region(path: TaskPath) -> dict[str, object]:
     return dict(zip(("region_id", "region_index"), path.region or (), strict=False))
 
 
-def _headers(token: str, person: Person | None) -> dict[str, str]:
+def _headers(token: str, person: UserKey | None) -> dict[str, str]:
     if person is None:
         return {"Authorization": f"Bearer {token}"}
     kind, value = person

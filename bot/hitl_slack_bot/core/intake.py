@@ -56,7 +56,7 @@ class _Stored(Frozen):
     failing_options: tuple[str, ...] = ()
 
 
-class Handoff(Frozen):
+class Briefing(Frozen):
     """What a hand-off means for one request. The default is that of a task with no notifier."""
 
     current: _Stored | None = None
@@ -69,12 +69,12 @@ class Handoff(Frozen):
     """Those whom the notifier could not mention itself."""
 
 
-def read_handoff(found: tuple[object, datetime] | None, snapshot: Snapshot) -> Handoff:
+def read_handoff(found: tuple[object, datetime] | None, snapshot: Snapshot) -> Briefing:
     if found is None:
-        return Handoff()
+        return Briefing()
     value, written = found
     # What cannot be read may have said `link_only`, so nothing but the subject is shown.
-    unreadable = Handoff(restrictions=(Restriction(link_only=True),), obstacle=_UNREADABLE_HANDOFF)
+    unreadable = Briefing(restrictions=(Restriction(link_only=True),), obstacle=_UNREADABLE_HANDOFF)
     try:
         stored = _Stored.model_validate(value)
     except ValidationError:
@@ -85,7 +85,7 @@ def read_handoff(found: tuple[object, datetime] | None, snapshot: Snapshot) -> H
     message = next((each.message for each in notifiers if each.message and each.channel == channel), None)
     known = not any(each.restrictions.model_extra for each in notifiers)
     limits = tuple(Restriction(**each.restrictions.model_dump()) for each in notifiers)
-    handoff = Handoff(restrictions=limits) if known else unreadable
+    handoff = Briefing(restrictions=limits) if known else unreadable
     handoff = handoff.model_copy(update={"channel": channel})
     if stored.attempt != snapshot.attempt.id or written < snapshot.attempt.created:
         # Left by an earlier question. Its limits still hold, since dropping them could only widen who may answer.
@@ -108,7 +108,7 @@ def _is_id(name: str) -> bool:
 
 def take_up(
     snapshot: Snapshot,
-    handoff: Handoff,
+    handoff: Briefing,
     *,
     target: str,
     tags: tuple[str, ...],

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import structlog
 
 from hitl_slack_bot.airflow import AirflowMisconfigured
-from hitl_slack_bot.core.intake import Handoff, read_handoff, take_up
+from hitl_slack_bot.core.intake import Briefing, read_handoff, take_up
 from hitl_slack_bot.core.message import Message, Origin, Urgency
 from hitl_slack_bot.core.outcome import observe
 from hitl_slack_bot.core.question import Question
@@ -103,7 +103,7 @@ class Intake:
             return None, datetime.fromtimestamp(self._bot.now(), UTC)
 
     async def _build(
-        self, snapshot: Snapshot, handoff: Handoff, target: str, tags: tuple[str, ...], seen_at: float
+        self, snapshot: Snapshot, handoff: Briefing, target: str, tags: tuple[str, ...], seen_at: float
     ) -> Request:
         airflow = self._bot.airflow
         starter = await airflow.starter(snapshot.attempt.path)
@@ -119,7 +119,7 @@ class Intake:
         )
         return request.but(link_only=await self._bot.access.link_only_reason(request.terms))
 
-    async def _store_new(self, request: Request, handoff: Handoff) -> None:
+    async def _store_new(self, request: Request, handoff: Briefing) -> None:
         access, key, target = self._bot.access, request.key, request.target
         mentioned = await access.mentions(handoff.mention)
         assigned = tuple(sorted(await access.assignees(request.terms) - set(mentioned)))
@@ -166,5 +166,5 @@ def _remnant(origin: Origin, target: str, now: float) -> Request:
     snapshot = Snapshot(
         attempt=origin.attempt, state=None, waiting=False, question=Question(subject=origin.subject, options=("",))
     )
-    hidden = Handoff(restrictions=(Restriction(link_only=True),))
+    hidden = Briefing(restrictions=(Restriction(link_only=True),))
     return take_up(snapshot, hidden, target=target, tags=(), starter=None, airflow_renews=True, seen_at=now)

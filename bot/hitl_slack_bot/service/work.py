@@ -32,7 +32,7 @@ def about(path: TaskPath) -> None:
 
 
 @dataclass
-class Result:
+class Guard:
     failed: bool = False
 
 
@@ -45,9 +45,9 @@ class Workers:
         self.stopped = False
 
     @contextmanager
-    def guarded(self, name: str) -> Iterator[Result]:
+    def guarded(self, name: str) -> Iterator[Guard]:
         structlog.contextvars.clear_contextvars()
-        result = Result()
+        result = Guard()
         try:
             yield result
         except Exception as error:

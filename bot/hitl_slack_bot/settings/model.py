@@ -62,10 +62,6 @@ class Settings(BaseModel):
         return self._routing
 
     @property
-    def airflow_link_url(self) -> str:
-        return self.airflow_public_url or self.airflow_host
-
-    @property
     def credentials(self) -> Credentials:
         if self.airflow_api_token:
             return FixedToken(self.airflow_api_token.get_secret_value())

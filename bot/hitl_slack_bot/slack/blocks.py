@@ -1,4 +1,4 @@
-"""The one module that knows Slack's limits, and how text is kept from acting as markup."""
+"""The limits of Slack's blocks, and how text is kept from acting as markup."""
 
 import json
 from collections.abc import Sequence
