@@ -34,6 +34,7 @@ with DAG("two_notifiers", params={"region": Param("eu", type="string")}):
         subject="Use hunter2-secret in {{ dag_run.conf.get('region', 'eu') }}?",
         body="The key is hunter2-secret.",
         options=["Yes", "No"],
+        defaults="No",
         multiple=True,
         params={
             "key": Param("hunter2-secret", type="string", format="password"),
