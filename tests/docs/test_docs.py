@@ -25,7 +25,7 @@ def test_the_manifest_link_carries_the_manifest():
     assert unquote(re.search(r"manifest_yaml=(\S+)", README)[1]) == (ROOT / "manifest.yaml").read_text()
 
 
-@pytest.mark.parametrize("routes", ["", *samples("toml")])
+@pytest.mark.parametrize("routes", ["# None yet", *samples("toml")])
 def test_the_readmes_settings_load_with_each_routes_sample(routes, tmp_path, monkeypatch):
     [written] = samples("ini")
     (tmp_path / "routes.toml").write_text(routes)

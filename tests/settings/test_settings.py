@@ -149,3 +149,9 @@ def test_logs_hold_no_token_or_payload_even_at_debug(monkeypatch, request):
         stamina.retry(on=OSError)(lambda view: open(""))("hidden")  # noqa: SIM115
     assert len(stream.getvalue().splitlines()) == 4
     assert "hidden" not in stream.getvalue()
+
+
+@pytest.mark.parametrize("text", ["", "\ufeff\r\n"])
+def test_an_empty_routes_file_does_not_leave_everything_to_the_last_route(text):
+    with pytest.raises(SettingsError, match=r"routes\.toml is empty"):
+        with_routes(text)

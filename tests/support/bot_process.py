@@ -35,7 +35,7 @@ class BotProcess:
             "AIRFLOW_HOST": airflow_url,
             "AIRFLOW_USERNAME": "answerbot",
             "AIRFLOW_PASSWORD": "answerbot",
-            "HITL_SLACK_CONFIG": config,
+            "HITL_SLACK_CONFIG": config if routes else None,
             "HITL_SLACK_BIND": "127.0.0.1",
             "HITL_SLACK_PORT": self.port,
         }

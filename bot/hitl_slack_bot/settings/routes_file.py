@@ -46,8 +46,12 @@ class RouteTable(BaseModel):
 
 
 def read_routes_file(path: Path) -> tuple[list[Route], dict[str, str]]:
+    text = read_text(path, f"HITL_SLACK_CONFIG: {path}")
+    if not text.strip():
+        # As a failed export leaves it. Going on would send every request to the last route, which may be the laxest.
+        raise SettingsError(f"{path} is empty: put the routes back, or unset HITL_SLACK_CONFIG")
     try:
-        document = tomllib.loads(read_text(path, f"HITL_SLACK_CONFIG: {path}"))
+        document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise SettingsError(f"{path} is not valid TOML: {error}") from None
     except RecursionError:
