@@ -78,17 +78,21 @@ class Real(World):
         self.client = AirflowClient(airflow.url, Password("admin", "admin"))
 
     def start(self, kind, path):
-        self._post(f"{path.dag_id}/dagRuns", {"dag_run_id": path.run_id, "logical_date": None})
+        self._call("POST", f"{path.dag_id}/dagRuns", {"dag_run_id": path.run_id, "logical_date": None})
 
     def clear(self, path):
-        self._post(f"{path.dag_id}/dagRuns/{path.run_id}/clear", {"dry_run": False})
+        run = f"{path.dag_id}/dagRuns/{path.run_id}"
+        # Cleared just as the scheduler ends its run, a task is left in the ended run and never starts.
+        self.airflow.wait_for(lambda: self._call("GET", run)["state"] == "success", "the run to end")
+        self._call("POST", f"{run}/clear", {"dry_run": False})
 
     async def pause(self, seconds):
         await asyncio.sleep(seconds)
 
-    def _post(self, path, body):
+    def _call(self, method, path, body=None):
         headers = {"Authorization": f"Bearer {self.airflow.token('admin')}"}
-        httpx.post(f"{self.airflow.url}/api/v2/dags/{path}", json=body, headers=headers, timeout=30).raise_for_status()
+        reply = httpx.request(method, f"{self.airflow.url}/api/v2/dags/{path}", json=body, headers=headers, timeout=30)
+        return reply.raise_for_status().json()
 
 
 @pytest.fixture

@@ -64,8 +64,8 @@ async def test_a_mapped_task_is_counted_and_listed_by_index(store):
     assert [each.key for each in await requests.candidates("U2", thread)] == [two.key, ten.key]
     assert await requests.voted_on("U1", thread) == [two.key]
     assert (await requests.sample_of(thread), await requests.sample_of("unknown")) == (two, None)
-    assert await requests.any_open(thread, besides=two.key)
-    assert not await requests.any_open(request("other").key, besides=request("other").key)
+    assert await requests.any_open(thread)
+    assert not await requests.any_open("unknown")
 
     await save(store, request("m", 11, question=Question(subject="Which?", options=("A", "B"))))
     assert (await requests.tally(thread)).shape is None
