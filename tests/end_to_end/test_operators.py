@@ -166,6 +166,20 @@ async def test_each_pass_of_a_loop_gets_its_own_card(stage, run):
         await stage.closes(card, f"Answered “{option}”")
 
 
+@pytest.mark.skipif(RELEASE < (3, 4), reason="a task group can loop from Airflow 3.4 on")
+@starts("loops_over_mapped")
+async def test_each_pass_of_a_loop_gets_its_own_parent_for_a_mapped_task(stage, run):
+    def parents(saying=""):
+        return [each for each in stage.messages() if "rollout.wave: " in each.text and saying in each.text]
+
+    for _ in range(2):
+        [parent] = await stage.until(lambda: parents("2 waiting"))
+        await stage.open_form(stage.approver, parent, "Approve all")
+        await stage.approver.submit()
+        await stage.closes(parent, "2 approved")
+    assert ["2 requests" in each.text for each in parents()] == [True, True]
+
+
 @pytest.mark.skipif(RELEASE < (3, 4), reason="one attempt can ask twice from Airflow 3.4 on")
 @starts("asks_twice")
 async def test_one_attempt_that_asks_twice_gets_two_cards(stage, run):

@@ -31,9 +31,7 @@ def read_snapshot(row: Row) -> Snapshot | None:
             run_id=task["dag_run_id"],
             task_id=task["task_id"],
             map_index=task["map_index"],
-            region=(task["region_id"], task["region_index"])
-            if task.get("region_id") and task["map_index"] < 0
-            else None,
+            region=_region(task),
         )
         read_time(row["created_at"])
         known = {
@@ -67,6 +65,12 @@ def read_time(written: str) -> datetime:
     if moment.tzinfo is None:
         raise ValueError("a time with no zone")
     return moment
+
+
+def _region(task: Row) -> tuple[str, int] | None:
+    # A mapped task outside a loop has a region too, but its index is enough to find it.
+    is_needed = task.get("region_id") and (task["map_index"] < 0 or task.get("in_loop"))
+    return (task["region_id"], task["region_index"]) if is_needed else None
 
 
 def _contents(row: Row) -> dict[str, Any]:
