@@ -1,5 +1,6 @@
 """From what Airflow holds and what the notifier left, to a request."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -80,8 +81,7 @@ def read_handoff(found: tuple[object, datetime] | None, snapshot: Snapshot) -> B
     except ValidationError:
         return unreadable.model_copy(update={"channel": _channel_alone(value)})
     notifiers = stored.notifiers
-    # Never whichever managed to post: a body meant for a private channel would go to the next notifier's.
-    channel = next((each.channel for each in notifiers if each.channel), None)
+    channel = _first_channel(notifiers)
     message = next((each.message for each in notifiers if each.message and each.channel == channel), None)
     known = not any(each.restrictions.model_extra for each in notifiers)
     limits = tuple(Restriction(**each.restrictions.model_dump()) for each in notifiers)
@@ -94,10 +94,15 @@ def read_handoff(found: tuple[object, datetime] | None, snapshot: Snapshot) -> B
     return handoff.model_copy(update={"current": stored, "message": message, "mention": tuple(mention)})
 
 
+def _first_channel(notifiers: Iterable[_Addressed]) -> str | None:
+    """Never whichever managed to post: a body meant for a private channel would go to the next notifier's."""
+    return next((each.channel for each in notifiers if each.channel), None)
+
+
 def _channel_alone(value: object) -> str | None:
     """So that a subject meant for a private channel does not fall to the route's."""
     try:
-        return next((each.channel for each in _Addresses.model_validate(value).notifiers if each.channel), None)
+        return _first_channel(_Addresses.model_validate(value).notifiers)
     except ValidationError:
         return None
 

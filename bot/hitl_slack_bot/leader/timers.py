@@ -50,8 +50,8 @@ class Timers:
             about(request.attempt.path)
             if request.outcome:
                 await self._tracker.refresh(request)
-                return
-            await self._remind(request)
+            else:
+                await self._remind(request)
 
     async def _remind(self, request: Request) -> None:
         bot, now = self._bot, self._bot.now()
@@ -88,7 +88,6 @@ class Timers:
             warning = note.at and (note.text, note.at // _ALIKE_DEADLINES)
             occasion = f"{parent.spot.ts}:{stages[-1]}:{people}:{warning}"
             await change.reply(request, occasion, note, Urgency.BACKLOG, min(superseded, default=request.deadline))
-        return
 
     async def _put_off(self, request: Request, until: float) -> None:
         """In the store, where the request's end replaces it. A rest in the lane would hold up the look at its task."""

@@ -62,9 +62,10 @@ class Directory:
 
     async def members(self, name: str) -> frozenset[str]:
         """As `users`, but an e-mail does not stand for a guest or an outsider, who chooses their own."""
-        if is_email(name) and (person := await self._with_email(name)) and not person.member:
-            return frozenset()
-        return await self.users(name)
+        if not is_email(name):
+            return await self.users(name)
+        person = await self._with_email(name)
+        return frozenset([person.id] if person and person.member else [])
 
     async def users(self, name: str) -> frozenset[str]:
         """The Slack users that an id, an e-mail or a group stands for."""
