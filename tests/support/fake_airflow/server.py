@@ -1,0 +1,157 @@
+"""The HTTP side of the fake Airflow, with its faults."""
+
+import asyncio
+import inspect
+import json
+import time
+import uuid
+from collections import Counter, deque
+from itertools import count
+
+import httpx
+
+from hitl_slack.protocol import PERSON_HEADER, PLUGIN_HEADER
+from hitl_slack_bot.airflow import AirflowClient, Password
+from hitl_slack_bot.core.snapshot import TaskPath
+from tests.support.fake_airflow.accounts import Accounts
+from tests.support.fake_airflow.api import openapi, route
+from tests.support.fake_airflow.errors import Refusal
+from tests.support.fake_airflow.questions import as_stored
+from tests.support.fake_airflow.reads import Reads
+from tests.support.fake_airflow.task import FakeTask, Patch
+
+HOST = "http://airflow.test"
+VERSIONS = ("3.1.8", "3.3.2", "3.4.1")
+
+
+class FakeAirflow(Accounts, Reads):
+    """Faults are attributes:
+
+    down           connections are refused
+    proxy_status   a proxy gives HTML with this status, and Airflow sees nothing
+    delay          seconds between a call's effect and its reply
+    lose_replies   how many of the next PATCHes take effect and lose their reply
+    before_call    called, and awaited if need be, with each Call before it takes effect; `after_call` after it
+    plugin         whether the plugin runs
+    """
+
+    def __init__(self, version="3.3.2", now=time.time, *, plugin=True, token_lifetime=86400):
+        self.now, self.plugin, self.token_lifetime = now, plugin, token_lifetime
+        self.down, self.proxy_status, self.delay, self.lose_replies = False, None, 0, 0
+        self.before_call = self.after_call = None
+        self.tasks, self.starters, self.tags, self.users = {}, {}, {}, {}
+        self.calls, self.counts = deque(maxlen=10_000), Counter()
+        self.transport = httpx.MockTransport(self._handle)
+        self._tokens, self._serial = {}, count(1)
+        self.upgrade(version)
+        for name in ("bot", "admin", "approver", "viewer"):
+            self.add_user(name, may_answer=name != "viewer")
+
+    def client(self, user="bot", **options):
+        """Each user's password is their name."""
+        return AirflowClient(HOST, Password(user, user), transport=self.transport, **options)
+
+    def upgrade(self, version):
+        self.version, self.release = version, tuple(map(int, version.split(".")[:2]))
+
+    def ask(
+        self,
+        *,
+        dag_id="report",
+        run_id=None,
+        task_id="approve",
+        map_index=-1,
+        starter=None,
+        tags=None,
+        timeout=None,
+        handoff=None,
+        waiting=True,
+        custom_operator=False,
+        **question,
+    ):
+        """The question is subject, body, options, defaults, multiple, params and assignees.
+
+        `handoff` is the XCom's value, or a function of the task that gives it, such as `notifier()`.
+        """
+        plain = {"subject": "Publish the report?", "body": None, "options": ["Approve", "Reject"], "defaults": None}
+        plain |= {"multiple": False, "params": {}, "assignees": []}
+        assert question.keys() <= plain.keys()
+        run_id = run_id or f"manual__2027-01-01T00:00:00+00:00_{next(self._serial)}"
+        path = TaskPath(dag_id=dag_id, run_id=run_id, task_id=task_id, map_index=map_index)
+        self.starters[dag_id, run_id] = starter or self.starters.get((dag_id, run_id))
+        self.tags[dag_id] = self.tags.get(dag_id, ()) if tags is None else tags
+        how = {"timeout": timeout, "handoff": handoff, "waiting": waiting, "custom_operator": custom_operator}
+        self.tasks[path] = FakeTask(self, path, as_stored(plain | question), **how)
+        return self.tasks[path]
+
+    def _new_id(self):
+        return str(uuid.UUID(int=next(self._serial)))
+
+    async def _handle(self, request):
+        await asyncio.sleep(0)
+        if self.down:
+            raise httpx.ConnectError("connection refused")
+        if self.proxy_status:
+            return httpx.Response(self.proxy_status, html="<h1>Back soon</h1>")
+        call = route(request, self.release, self.now())
+        self.calls.append(call)
+        self.counts[call.operation] += 1
+        await _run_hook(self.before_call, call)
+        for_person = self.plugin and PERSON_HEADER in request.headers
+        try:
+            response = self._serve(call, request, for_person)
+        except Refusal as refusal:
+            response = httpx.Response(refusal.status, json={"detail": refusal.detail})
+        if for_person:
+            response.headers[PLUGIN_HEADER] = "1"
+        await _run_hook(self.after_call, call)
+        if self.delay:
+            await asyncio.sleep(self.delay)
+        if self.lose_replies and request.method == "PATCH":
+            self.lose_replies -= 1
+            raise httpx.ReadError("connection reset")
+        return response
+
+    def _serve(self, call, request, for_person):
+        if call.operation == "unknown" or (call.operation == "may_answer" and not for_person):
+            if request.url.path.startswith("/api/"):
+                return httpx.Response(404, json={"error": "API route not found"})
+            return httpx.Response(200, html="<title>Airflow</title>")
+        if call.operation == "login":
+            login = json.loads(request.content)
+            if login["username"] not in self.users or login["password"] != login["username"]:
+                raise Refusal(401, "Invalid credentials")
+            return httpx.Response(201, json={"access_token": self.token(login["username"])})
+        if call.operation == "openapi":
+            return httpx.Response(200, json=openapi(self.release))
+        if call.operation == "get_version":
+            return httpx.Response(200, json={"version": self.version, "git_version": None})
+        user = self._caller(request, for_person)
+        if call.operation == "may_answer":
+            body = self._may_answer(call, request)
+        elif call.operation == "update_hitl_detail":
+            body = self._update(call, request, user, for_person)
+        elif call.operation == "me":
+            body = {"id": user.username, "username": user.username}
+        else:
+            body = getattr(self, f"_{call.operation}")(call)
+        return httpx.Response(200, json=body)
+
+    def _update(self, call, request, user, for_person):
+        user = self._person(request) if for_person else user
+        task = self._task(call.place)
+        query = {name: values[0] for name, values in call.query.items()}
+        task.patches.append(
+            patch := Patch(task.id, json.loads(request.content), query, user.username, self.now(), task.state)
+        )
+        try:
+            task._take(patch.body, user)
+        except Refusal as refusal:
+            patch.status = refusal.status
+            raise
+        return {"responded_by" if key == "responded_by_user" else key: value for key, value in task.response.items()}
+
+
+async def _run_hook(hook, call):
+    if hook and inspect.isawaitable(result := hook(call)):
+        await result
