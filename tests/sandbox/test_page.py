@@ -59,6 +59,55 @@ async def test_a_person_confirms_a_click_and_fills_every_kind_of_input(sandbox, 
     }
 
 
+@pytest.mark.parametrize(
+    ("kind", "keys", "corrected", "sent"),
+    [
+        ("datepicker", "02302027", "2027-02-28", "2027-02-28"),
+        ("datepicker", "02", "", None),
+        ("timepicker", "09", "09:30", "09:30"),
+        ("datetimepicker", "02302027\t0900A", "2027-07-01T12:00", 1814436000),
+        ("datetimepicker", "03282027\t0230A", "2027-03-28T03:30", 1806197400),
+    ],
+    ids=["30 February", "half a date", "half a time", "30 February at nine", "the hour skipped in spring"],
+)
+async def test_an_impossible_date_or_time_stops_the_form_until_it_is_corrected(
+    kind, keys, corrected, sent, sandbox, slack, connected_bolt
+):
+    label = {"type": "plain_text", "text": "When"}
+    when = {"type": "input", "block_id": "when", "optional": True, "label": label}
+    when["element"] = {"type": kind, "action_id": "picked"}
+    received = []
+
+    @connected_bolt.action("open")
+    async def open_form(ack, body, client):
+        await ack()
+        await client.views_open(trigger_id=body["trigger_id"], view=FORM | {"callback_id": "when", "blocks": [when]})
+
+    @connected_bolt.view("when")
+    async def submitted(ack, view):
+        picked = view["state"]["values"]["when"]["picked"]
+        received.extend(value for key, value in picked.items() if key.startswith("selected_"))
+        await ack()
+
+    button = {"type": "button", "action_id": "open", "text": {"type": "plain_text", "text": "Open"}}
+    await slack.chat_postMessage(channel="#approvals", text="When?", blocks=[{"type": "actions", "elements": [button]}])
+    async with browser_page(f"{sandbox.page_url}#person=U0SECOND") as page:
+        await page.get_by_role("button", name="Open", exact=True).click()
+        form = page.get_by_role("dialog", name="Release")
+        picker, send = form.get_by_label("When"), form.get_by_role("button", name="Send")
+        await picker.focus()
+        for key in keys:
+            await page.keyboard.press("Tab" if key == "\t" else key)
+        await send.click()
+        await expect(picker).to_be_focused()
+        assert await picker.evaluate("input => input.validationMessage")
+
+        await picker.fill(corrected)
+        await send.click()
+        await expect(form).to_have_count(0)
+    assert received == [sent]
+
+
 async def test_each_person_sees_their_own_slack_and_text_stays_text(sandbox, slack, connected_bolt):
     serve_form(connected_bolt)
     html = "<b>bold</b>"

@@ -8,11 +8,13 @@ const format = (seconds, options, locale = "en-US") =>
 // Swedish dates are written as ISO 8601's are.
 export const wallClock = (seconds) => format(seconds, {}, "sv-SE").slice(0, 16).replace(" ", "T");
 
+// NaN for a time that the zone does not have, such as one in the hour that is skipped in spring.
 export function fromWallClock(text) {
   const asUtc = (wall) => Date.parse(`${wall}Z`) / 1000;
   const closer = (guess) => guess + asUtc(text) - asUtc(wallClock(guess));
   // Twice, because the first guess may fall across a change of the clocks.
-  return closer(closer(asUtc(text)));
+  const seconds = closer(closer(asUtc(text)));
+  return wallClock(seconds) === text ? seconds : NaN;
 }
 
 const STYLES = {

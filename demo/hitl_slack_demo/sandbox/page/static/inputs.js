@@ -6,13 +6,25 @@ import { textObject } from "./text.js";
 const optionsOf = (element) => element.options ?? element.option_groups.flatMap((group) => group.options);
 const named = (field) => ({ id: field.id, "aria-label": field.label, "aria-describedby": field.describedBy });
 
-function box(tag, attributes, element, field, read = (text) => text) {
+function box(tag, attributes, element, field) {
   const node = h(tag, { class: "control", placeholder: element.placeholder?.text, ...named(field), ...attributes });
   node.value = field.value ?? "";
-  node.addEventListener(field.dispatches ? "change" : "input", () => field.change(node.value ? read(node.value) : null));
+  node.addEventListener(field.dispatches ? "change" : "input", () => field.change(node.value || null));
   return node;
 }
 const typed = (attributes) => (element, field) => box("input", attributes, element, field);
+
+// Slack's pickers can hold only a real date or time. A browser's can hold 30 February or half a time, and then reads as
+// empty, so such an entry is never passed on, and stops its form from being sent.
+function picker(attributes, element, field, read = (text) => text) {
+  const change = (text) => {
+    const value = text && read(text);
+    node.setCustomValidity(Number.isNaN(value) ? `There is no such time in ${zone()}.` : "");
+    if (node.validity.valid) field.change(value);
+  };
+  const node = box("input", { ...attributes, "data-picker": "true" }, element, { ...field, change });
+  return node;
+}
 
 function menu(element, field, choose) {
   const options = optionsOf(element);
@@ -90,11 +102,11 @@ export const INPUTS = {
   number_input: typed({ inputmode: "decimal" }),
   email_text_input: typed({ type: "email" }),
   url_text_input: typed({ type: "url" }),
-  datepicker: typed({ type: "date" }),
-  timepicker: typed({ type: "time" }),
+  datepicker: (element, field) => picker({ type: "date", max: "9999-12-31" }, element, field),
+  timepicker: (element, field) => picker({ type: "time" }, element, field),
   datetimepicker(element, field) {
     const local = { ...field, value: field.value && wallClock(field.value) };
-    const input = box("input", { type: "datetime-local" }, element, local, fromWallClock);
+    const input = picker({ type: "datetime-local", max: "9999-12-31T23:59" }, element, local, fromWallClock);
     return h("div", {}, input, h("small", {}, `Time zone: ${zone()}`));
   },
   static_select: (element, field) => Object.assign(menu(element, field, field.change), { value: field.value?.value ?? "" }),

@@ -9,6 +9,7 @@ const close = (everything) => () => send({ do: "close", everything });
 function newModal(view) {
   const address = { view: view.id, drafts: Object.create(null) };
   const submit = async () => {
+    if (![...node.querySelectorAll("[data-picker]")].every((picker) => picker.reportValidity())) return;
     await send({ do: "submit", ...address });
     node.querySelector(".invalid")?.scrollIntoView({ block: "nearest" });
   };
