@@ -15,7 +15,6 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from hitl_slack_bot.airflow import AirflowClient, AirflowMisconfigured, AirflowUnavailable
 from hitl_slack_bot.commands.endpoints import serve
-from hitl_slack_bot.commands.migration import migrate
 from hitl_slack_bot.commands.problem import Problem
 from hitl_slack_bot.leader.election import Election
 from hitl_slack_bot.leader.lead import lead
@@ -40,7 +39,6 @@ def run(settings: Settings) -> None:
     # Bolt reads these by itself, and would switch to OAuth mode for a client id meant for something else.
     for name in ("SLACK_BOT_TOKEN", "SLACK_CLIENT_ID", "SLACK_CLIENT_SECRET"):
         os.environ.pop(name, None)
-    migrate(settings.database_url)
     asyncio.run(_until_stopped(settings))
 
 
@@ -77,6 +75,7 @@ async def _run(settings: Settings) -> None:
 async def _open(settings: Settings, stack: AsyncExitStack) -> Bot:
     database = Database.at(settings.database_url)
     stack.push_async_callback(database.close)
+    await database.migrate()
     airflow = AirflowClient(settings.airflow_host, settings.credentials, ca_file=settings.airflow_ca_file)
     stack.push_async_callback(airflow.aclose)
     session = await stack.enter_async_context(aiohttp.ClientSession())
