@@ -10,7 +10,7 @@ import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
 # Below a warning, these log whole requests, rows and signed URLs.
-_LIBRARIES = ("slack_sdk", "slack_bolt", "httpx", "httpcore", "aiohttp", "sqlalchemy", "aiosqlite", "asyncpg")
+_LIBRARIES = ("slack_sdk", "slack_bolt", "httpx", "httpcore", "aiohttp", "sqlalchemy", "aiosqlite", "psycopg")
 _ALSO_NOISY = ("alembic", "asyncio", "markdown_it")
 
 _SECRETS = re.compile(

@@ -1,1 +1,10 @@
-from tests.support.databases import database_url, open_store, postgres, postgres_url, sqlite_url, store  # noqa: F401
+from tests.support.databases import (  # noqa: F401
+    database_url,
+    open_store,
+    pgbouncer_url,
+    pooler,
+    postgres,
+    postgres_url,
+    sqlite_url,
+    store,
+)

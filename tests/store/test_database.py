@@ -111,6 +111,8 @@ async def test_a_newer_schema_is_refused(store):
         ("sqlite:///{folder}/notes.txt", "not a database"),
         ("sqlite:///:memory:", "name a file"),
         ("postgresql://bot:secret@127.0.0.1:port/bot", "the URL is malformed"),
+        ("postgresql://bot:sec@ret@127.0.0.1/bot", "percent-encode any password"),
+        ("postgresql:///bot?host=127.0.0.1:port&host=127.0.0.1", "hosts and ports"),
     ],
 )
 async def test_an_unusable_url_is_explained(url, says, tmp_path, open_store):

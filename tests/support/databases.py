@@ -6,6 +6,7 @@ import pytest
 
 from hitl_slack_bot.store.database import Database
 from hitl_slack_bot.store.store import Store
+from tests.support import pgbouncer
 from tests.support.postgres import MISSING, Postgres, binaries
 
 
@@ -22,6 +23,19 @@ def postgres_url(postgres):
     yield (url := postgres.new_database())
     postgres.start()
     postgres.drop(url)
+
+
+@pytest.fixture
+def pooler(postgres):
+    if pgbouncer.binary() is None and not os.environ.get("CI"):
+        pytest.skip(pgbouncer.MISSING)
+    with pgbouncer.PgBouncer(postgres) as running:
+        yield running
+
+
+@pytest.fixture
+def pgbouncer_url(postgres_url, pooler):
+    return pooler.url(postgres_url)
 
 
 @pytest.fixture

@@ -61,7 +61,7 @@ def airflow_address(written: str) -> str:
 
 
 def database_url(written: str) -> str:
-    if not re.fullmatch(r"(sqlite:///|postgres(ql)?://).+", written):
+    if not re.fullmatch(r"(sqlite:///|postgres(ql)?(\+\w+)?://).+", written):
         raise ValueError("should look like sqlite:///hitl-slack.db or postgresql://user:password@host/database")
     return written
 

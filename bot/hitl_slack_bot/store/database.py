@@ -1,4 +1,4 @@
-"""Connecting to SQLite or PostgreSQL. All that differs between the two is here."""
+"""One interface to SQLite and PostgreSQL: transactions, errors and migration."""
 
 import os
 import sqlite3
@@ -38,20 +38,16 @@ class Database:
         self.file = Path(engine.url.database or "").absolute() if self._is_sqlite else None
         self._single = engine if self._is_sqlite else engine.execution_options(isolation_level="AUTOCOMMIT")
         self._dialect = import_module(f"sqlalchemy.dialects.{engine.dialect.name}")
-        self._errors: tuple[type[Exception], ...] = (SQLAlchemyError, OSError)
-        if not self._is_sqlite:
-            # Its errors from connecting pass through SQLAlchemy unwrapped.
-            import asyncpg
-
-            self._errors += (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
 
     @classmethod
     def at(cls, url: str, **engine_options: Any) -> "Database":
         try:
             parsed = make_url(url)
         except (ArgumentError, ValueError):
-            # Its own message can quote the password.
-            raise StoreError("the URL is malformed; check the port, and percent-encode any password") from None
+            parsed = None
+        # SQLAlchemy's own message can quote the password. An @ in one leaves the rest of it in the host's name.
+        if parsed is None or "@" in (parsed.host or ""):
+            raise StoreError("the URL is malformed; check the port, and percent-encode any password")
         # Statements carry form values, which must stay out of errors and so out of logs.
         options = {"hide_parameters": True, "max_overflow": 0, "pool_timeout": _TIMEOUT, **engine_options}
         if parsed.get_backend_name() == "sqlite":
@@ -62,13 +58,13 @@ class Database:
             engine = create_async_engine(parsed.set(drivername="sqlite+aiosqlite"), pool_size=1, **options)
             event.listen(engine.sync_engine, "connect", _make_durable)
             return cls(engine)
-        connect = {
-            # As a DSN, so that libpq's options, such as sslmode, mean what they do everywhere else.
-            "dsn": parsed.set(drivername="postgresql").render_as_string(hide_password=False),
-            "timeout": _TIMEOUT,
-            "command_timeout": _TIMEOUT * 3,
-        }
-        return cls(create_async_engine("postgresql+asyncpg://", pool_size=6, connect_args=connect, **options))
+        # Imported here, so that a bot on SQLite does not load the driver.
+        from hitl_slack_bot.store.postgres import postgres_engine
+
+        try:
+            return cls(postgres_engine(parsed, **options))
+        except ArgumentError:
+            raise StoreError("the URL's hosts and ports do not pair up; write ?host=a:5432&host=b:5432") from None
 
     def insert(self, table: Table) -> Any:
         """An INSERT that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
@@ -96,7 +92,7 @@ class Database:
         try:
             async with engine.begin() as connection:
                 yield connection
-        except self._errors as error:
+        except (SQLAlchemyError, OSError) as error:
             cause = getattr(error, "orig", None) or error
             raise StoreError(str(cause).partition("\n")[0] or type(cause).__name__) from error
 
