@@ -78,6 +78,12 @@ def test_secrets_come_from_files_and_stay_out_of_reprs():
         ({"AIRFLOW_API_TOKEN": "hidden"}, "keep one"),
         ({"HITL_SLACK_DATABASE_URL": "mysql://bot:hidden@db"}, "HITL_SLACK_DATABASE_URL: should"),
         ({"HITL_SLACK_KEEP_REQUESTS": "30"}, "HITL_SLACK_KEEP_REQUESTS: .*unit"),
+        ({"AIRFLOW_HOST": "", "AIRFLOW_HOSTS": "hidden"}, "AIRFLOW_HOST is not set: is AIRFLOW_HOSTS meant"),
+        ({"AIRFLOW_HOST": ""}, "AIRFLOW_HOST is not set: give Airflow's base URL"),
+        ({"AIRFLOW_USERNAME": ""}, "AIRFLOW_USERNAME is not set: AIRFLOW_PASSWORD needs it"),
+        ({"AIRFLOW_PASSWORD": ""}, "AIRFLOW_PASSWORD is not set: AIRFLOW_USERNAME needs it"),
+        ({"SLACK_APP_TOKEN": ""}, "SLACK_APP_TOKEN is not set: .*SLACK_SIGNING_SECRET"),
+        ({"SLACK_APP_TOKEN_FILE": "hidden"}, "both set"),
         ({"HITL_SLACK_APPROVERS": ""}, "nobody could answer"),
         ({"SLACK_BOT_TOKEN": "", "SLACK_BOT_TOKEN_FILE": "hidden"}, "SLACK_BOT_TOKEN_FILE .*cannot be read"),
     ],
@@ -86,6 +92,24 @@ def test_a_wrong_setting_is_named_and_no_secret_repeated(change, message):
     with pytest.raises(SettingsError, match=message) as error:
         load_settings(CLEAN | change)
     assert "hidden" not in str(error.value.problems)
+
+
+def test_secret_files_that_are_not_mounted_are_each_reported_once():
+    names = ["AIRFLOW_PASSWORD", "AIRFLOW_USERNAME", "SLACK_APP_TOKEN", "SLACK_BOT_TOKEN"]
+    problems = settings_problems(CLEAN | dict.fromkeys(names, "") | {f"{name}_FILE": "absent" for name in names})
+    assert [problem.split()[0] for problem in problems] == [f"{name}_FILE" for name in names]
+
+
+def test_http_mode_listens_unasked_and_socket_mode_does_not():
+    assert load_settings(CLEAN).port is None
+    assert load_settings(CLEAN | {"SLACK_APP_TOKEN": "", "SLACK_SIGNING_SECRET": "secret"}).port == 3000
+
+
+def test_dotenv_expands_nothing_and_skips_no_broken_line():
+    Path(".env").write_text(EXAMPLE.replace("its-password", "a${HOME}b"))
+    assert load_settings().credentials == Password("slack-bot", "a${HOME}b")
+    Path(".env").write_text("# Routes\n\n\nHITL_SLACK_CONFIG routes.toml\n" + EXAMPLE)
+    assert settings_problems() == [".env, line 4: write NAME=value, and close any quote"]
 
 
 def test_a_problem_names_dotenv_only_if_the_value_came_from_there(monkeypatch):

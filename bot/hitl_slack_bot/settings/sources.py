@@ -1,4 +1,7 @@
-"""Gathers settings as text: from the environment, `.env` and mounted files."""
+"""Gathers settings as text, from the environment and `.env`.
+
+pydantic-settings' own `env_file` is not used. It would expand `${NAME}` in a password, and skip a broken line.
+"""
 
 import io
 import os
@@ -13,21 +16,19 @@ from hitl_slack_bot.settings.problems import SettingsError, read_text
 _DOTENV = Path(".env")
 # For a Service called hitl-slack, Kubernetes sets HITL_SLACK_PORT=tcp://10.0.0.1:3000 and more like it.
 _SERVICE_LINK = re.compile(r"HITL_SLACK_(\w+_)?(SERVICE_(HOST|PORT)\w*=|PORT_\d+_(TCP|UDP)\w*=|PORT=(tcp|udp)://)")
-_CHANNEL_AFTER_SPACE = re.compile(r"=\s+(#[\w-]+)\s*$")
+# In `HITL_SLACK_CHANNEL = #approvals`, what looks like a comment is the value.
+_BEFORE_CHANNEL = re.compile(r"(HITL_SLACK_CHANNEL *=)[ \t]+(?=#[\w-]+\s*$)", re.IGNORECASE | re.MULTILINE)
 
 
 def gather(environment: Mapping[str, str] | None) -> dict[str, str]:
     """The given mapping alone, or else the process's environment over `./.env`. Empty values are left out."""
-    if environment is not None:
-        return _tidy(environment)
-    return _tidy(_read_dotenv(_DOTENV)) | _tidy(os.environ)
+    return _tidy(_read_dotenv()) | _tidy(os.environ) if environment is None else _tidy(environment)
 
 
 def with_source(problem: str) -> str:
     """Names `.env` if the problem opens with a setting that was read from there."""
     name = re.split(r"[: ]", problem, maxsplit=1)[0]
-    from_dotenv = name in gather(None) and name not in _tidy(os.environ)
-    return f"{_DOTENV}: {problem}" if from_dotenv else problem
+    return f"{_DOTENV}: {problem}" if name in gather(None).keys() - _tidy(os.environ) else problem
 
 
 def from_file(name: str, written: Mapping[str, str]) -> dict[str, str]:
@@ -53,21 +54,15 @@ def _tidy(written: Mapping[str, str]) -> dict[str, str]:
 def _unquoted(name: str, value: str) -> str:
     # `docker run --env-file` passes quotes on. A password may really have them.
     quoted = re.fullmatch(r""""([^"]*)"|'([^']*)'""", value)
-    return value[1:-1].strip() if quoted and name != "AIRFLOW_PASSWORD" else value
+    return value[1:-1].strip() if quoted and name.strip().upper() != "AIRFLOW_PASSWORD" else value
 
 
-def _read_dotenv(path: Path) -> dict[str, str]:
-    if not path.is_file():
-        return {}
-    written: dict[str, str] = {}
-    for line in parse_stream(io.StringIO(read_text(path, str(path)))):
-        text = line.original.string
-        number = line.original.line + text[: len(text) - len(text.lstrip())].count("\n")
+def _read_dotenv() -> dict[str, str]:
+    text = read_text(_DOTENV, str(_DOTENV)) if _DOTENV.is_file() else ""
+    lines = list(parse_stream(io.StringIO(_BEFORE_CHANNEL.sub(r"\1", text))))
+    for line in lines:
         if line.error or (line.key and line.value is None):
-            raise SettingsError(f"{path}, line {number}: write NAME=value, and close any quote")
-        if line.key and line.value is not None:
-            name = line.key.upper()
-            # In `HITL_SLACK_CHANNEL = #approvals`, what looks like a comment is the value.
-            channel = _CHANNEL_AFTER_SPACE.search(text) if name == "HITL_SLACK_CHANNEL" and not line.value else None
-            written[name] = channel[1] if channel else line.value
-    return written
+            # The parser counts the blank lines above a line as part of it.
+            number = line.original.line + line.original.string.removesuffix(line.original.string.lstrip()).count("\n")
+            raise SettingsError(f"{_DOTENV}, line {number}: write NAME=value, and close any quote")
+    return {line.key: line.value or "" for line in lines if line.key}
