@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 from hitl_slack.handoff import question_digest
-from hitl_slack.params import as_listed, redact
+from hitl_slack.params import as_listed
 
 
 def tells_its_question(task: Any) -> bool:
@@ -15,11 +15,6 @@ def tells_its_question(task: Any) -> bool:
 
 def listed_params(task: Any) -> dict[str, dict[str, Any]]:
     return {key: task.params.get_param(key).dump() for key in task.params}
-
-
-def shown_text(task: Any, name: str) -> str | None:
-    text = getattr(task, name, None)
-    return redact(text, listed_params(task)) if isinstance(text, str) else None
 
 
 def digest(task: Any) -> str:

@@ -6,8 +6,10 @@ from typing import Any
 
 from airflow.configuration import conf
 from airflow.providers.standard.operators.hitl import HITLBranchOperator, HITLOperator
-from jsonschema import SchemaError
+from jsonschema import FormatChecker, SchemaError, ValidationError
 from jsonschema.validators import validator_for
+from referencing import Registry
+from referencing.exceptions import Unresolvable
 
 from hitl_slack.names import is_email
 from hitl_slack.params import MAX_FIELDS, is_secret
@@ -73,12 +75,24 @@ def _check_params(task: Any) -> Iterator[str]:
     # A mapped task still holds the DAG's params, which its operator will drop.
     params = {key: param for key, param in params.items() if getattr(param, "source", None) != "dag"}
     for key, param in params.items():
-        if param.value is not None and param.dump()["value"] is None:
+        has_default = param.value is None or param.dump()["value"] is not None
+        if not has_default:
             yield f"param {key!r} has no default, which fails the task before it asks. Give it one."
         try:
-            validator_for(param.schema).check_schema(param.schema)
+            validator = validator_for(param.schema)
+            validator.check_schema(param.schema)
+            if has_default:
+                # The empty registry keeps a $ref from being fetched over the network.
+                validator(param.schema, format_checker=FormatChecker(), registry=Registry()).validate(param.value)
         except SchemaError as error:
             yield f"param {key!r} has a schema that is not valid, so it cannot be answered. Mend {error.json_path}."
+        except ValidationError as error:
+            yield (
+                f"param {key!r} has a default that breaks its schema's {error.validator!r}, which fails the task "
+                "before it asks. Give it a valid one."
+            )
+        except Unresolvable:
+            yield f"param {key!r} has a $ref to something outside its schema, so Slack gets only a link. Inline it."
         if is_secret(param.schema):
             yield f"param {key!r} is a password, so Slack gets only a link. Keep secrets in a Connection."
     if len(params) > MAX_FIELDS:

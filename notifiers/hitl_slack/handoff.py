@@ -3,12 +3,21 @@
 import json
 from collections.abc import Iterable, Mapping
 from hashlib import sha256
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from hitl_slack.params import is_secret
 
 XCOM_KEY = "hitl_slack"
+# A bot makes a request link-only if it does not know the version. So a hand-off is version 2 only when it has a field
+# of `Precautions`, which a bot that knows only version 1 must not ignore.
 VERSION = 1
+VERSION_WITH_PRECAUTIONS = 2
+
+# The channel of a notifier that failed to work out its own. Slack allows no such name, so a bot that knows only
+# version 1 posts nothing, where with no channel it would post the subject in the route's.
+UNKNOWN_CHANNEL = "#(unknown)"
+
+FormPart = Literal["options", "params"]
 
 
 class Restrictions(TypedDict, total=False):
@@ -31,7 +40,15 @@ class NotifierEntry(TypedDict):
     restrictions: Restrictions
 
 
-class Handoff(TypedDict):
+class Precautions(TypedDict, total=False):
+    # A notifier raised, so the channel and the restrictions are not all known.
+    failed: bool
+    # Masked copies of whichever of "subject", "body" and "map_label" hold a secret.
+    masked_text: dict[str, str]
+    secret_form_parts: list[FormPart]
+
+
+class Handoff(Precautions):
     """The XCom's own timestamp tells which question of the attempt it is for: the last one asked before it."""
 
     version: int

@@ -11,7 +11,7 @@ from airflow.configuration import conf
 from airflow.sdk import BaseNotifier, Connection
 from airflow.sdk.bases.xcom import BaseXCom
 
-from hitl_slack import asking
+from hitl_slack import asking, masking
 from hitl_slack.arguments import (
     as_list,
     is_template,
@@ -21,7 +21,16 @@ from hitl_slack.arguments import (
     read_rendered_channel,
     read_rules,
 )
-from hitl_slack.handoff import VERSION, XCOM_KEY, Handoff, Message, NotifierEntry
+from hitl_slack.handoff import (
+    UNKNOWN_CHANNEL,
+    VERSION,
+    VERSION_WITH_PRECAUTIONS,
+    XCOM_KEY,
+    Handoff,
+    Message,
+    NotifierEntry,
+    Precautions,
+)
 from hitl_slack.link import is_web_address, run_link, task_link
 from hitl_slack.names import is_email
 
@@ -29,6 +38,9 @@ from hitl_slack.names import is_email
 SLACK_SECONDS = 8
 
 _AIRFLOWS_DEFAULT_URL = "http://localhost:8080"
+_WITHOUT_HANDOFF = (
+    "The hand-off XCom could not be stored. Without it the bot would not know this request's channel, rules or secrets."
+)
 
 
 @dataclass
@@ -40,6 +52,11 @@ class _Question:
     give_up: float = field(default_factory=lambda: time.monotonic() + SLACK_SECONDS)
     entries: list[NotifierEntry] = field(default_factory=list)
     base_url: str | None = None
+    failed: bool = False
+
+
+class HandoffLost(BaseException):
+    """Fails the task. It is no `Exception`, because some operators log those and go on to wait."""
 
 
 _question: ContextVar[_Question] = ContextVar("hitl_slack_question")
@@ -98,19 +115,44 @@ class SlackHITLNotifier(BaseNotifier):
         if question is None or question.task_instance is not ti:
             _question.set(question := _Question(ti))
             self._log_findings(task)
+        try:
+            self._notify(context, question)
+        except Exception:
+            self._close_to_slack(context, question)
+            raise
+
+    def _notify(self, context: Any, question: _Question) -> None:
         entry = self._entry(context)
         base_url = read_base_url(self._rendered(self.base_url, context)) or _configured_base_url()
         question.base_url = question.base_url or base_url
         if self._should_post(entry, question):
-            entry["message"] = self._post(task, entry, question, base_url)
+            entry["message"] = self._post(context["task"], entry, question, base_url)
         question.entries.append(entry)
+        handoff = _failure_handoff(question) if question.failed else _handoff(context, question)
         try:
-            _record(task, question)
-        except Exception:
-            if entry["restrictions"] or entry["channel"]:
-                self.log.error("Failing the task: without the hand-off, the bot would ignore its channel and rules.")
-                raise
+            _store(handoff, question.task_instance)
+        except Exception as error:
+            if entry["restrictions"] or entry["channel"] or handoff["version"] == VERSION_WITH_PRECAUTIONS:
+                raise HandoffLost(_WITHOUT_HANDOFF) from error
             self.log.exception("Could not leave the hand-off. The bot will go by its routes.")
+
+    def _close_to_slack(self, context: Any, question: _Question) -> None:
+        """The caller may swallow this notifier's exception and wait, and the bot would then go by its routes alone."""
+        try:
+            channel = self._channel(context)
+        except Exception:
+            channel = UNKNOWN_CHANNEL
+        question.failed = True
+        question.entries.append(
+            {"channel": channel, "message": None, "mention": [], "restrictions": {"link_only": True}}
+        )
+        try:
+            _store(_failure_handoff(question), question.task_instance)
+        except Exception as error:
+            raise HandoffLost(_WITHOUT_HANDOFF) from error
+
+    def _channel(self, context: Any) -> str | None:
+        return None if self.channel is None else read_rendered_channel(self._rendered(self.channel, context))
 
     def _rendered(self, value: Any, context: Any) -> Any:
         if not is_template(value):
@@ -129,7 +171,7 @@ class SlackHITLNotifier(BaseNotifier):
             except Exception as error:
                 self.log.warning("Skipping a mention: %s", error)
         return {
-            "channel": None if self.channel is None else read_rendered_channel(self._rendered(self.channel, context)),
+            "channel": self._channel(context),
             "message": None,
             "mention": list(dict.fromkeys(mention)),
             "restrictions": restrictions,
@@ -162,7 +204,7 @@ class SlackHITLNotifier(BaseNotifier):
         else:
             link, source = run_link(*run), f"{source} · the link lists every request of the run"
         try:
-            subject = asking.shown_text(task, "subject") or f"A request from {ti.task_id}"
+            subject = masking.shown_text(task, "subject") or f"A request from {ti.task_id}"
             connection = Connection.get(self.slack_conn_id)
             message = link_message(subject, source, link, entry["mention"])
             channel = str(entry["channel"])
@@ -181,23 +223,48 @@ class SlackHITLNotifier(BaseNotifier):
             self.log.exception("Could not check the task.")
 
 
-def _record(task: Any, question: _Question) -> None:
+def _handoff(context: Any, question: _Question) -> Handoff:
     from hitl_slack.checks import failing_options
 
-    ti = question.task_instance
+    task = context["task"]
+    precautions: Precautions = {}
+    if masked_text := masking.masked_text(context):
+        precautions["masked_text"] = masked_text
+    if form_parts := masking.secret_form_parts(task):
+        precautions["secret_form_parts"] = form_parts
     tells = asking.tells_its_question(task)
     timeout = asking.response_timeout(task)
-    handoff: Handoff = {
-        "version": VERSION,
-        "attempt": str(ti.id),
+    return {
+        "version": VERSION_WITH_PRECAUTIONS if precautions else VERSION,
+        "attempt": str(question.task_instance.id),
         "notifiers": question.entries,
         "base_url": question.base_url,
         "deadline": question.asked_at + timeout.total_seconds() if timeout else None,
-        "subject": asking.shown_text(task, "subject") if tells else None,
-        "body": (asking.shown_text(task, "body") or "") if tells else None,
+        "subject": masking.shown_text(task, "subject") if tells else None,
+        "body": (masking.shown_text(task, "body") or "") if tells else None,
         "digest": asking.digest(task) if tells else None,
-        "failing_options": failing_options(task),
+        "failing_options": [masking.mask(option) for option in failing_options(task)],
+        **precautions,
     }
+
+
+def _failure_handoff(question: _Question) -> Handoff:
+    """Reads nothing from the task, since that may be what failed."""
+    return {
+        "version": VERSION_WITH_PRECAUTIONS,
+        "attempt": str(question.task_instance.id),
+        "notifiers": question.entries,
+        "base_url": question.base_url,
+        "deadline": None,
+        "subject": None,
+        "body": None,
+        "digest": None,
+        "failing_options": [],
+        "failed": True,
+    }
+
+
+def _store(handoff: Handoff, ti: Any) -> None:
     # Not ti.xcom_push: a custom XCom backend would leave only a pointer where the bot reads.
     BaseXCom.set(XCOM_KEY, handoff, dag_id=ti.dag_id, task_id=ti.task_id, run_id=ti.run_id, map_index=_map_index(ti))
 

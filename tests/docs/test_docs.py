@@ -1,4 +1,4 @@
-"""What the docs show is run. The DAG samples run inside Airflow, in tests/airflow_side."""
+"""What the docs show is run. The DAG samples are in test_dag_samples.py."""
 
 import re
 import shlex

@@ -35,6 +35,17 @@ class CheckDag(TestCase):
         self.assertIn("'key' is a password", findings(params={"key": Param("", format="password")}))
         self.assertIn("more than the 45 params", findings(params={f"p{n}": n for n in range(46)}))
 
+    def test_a_default_that_breaks_its_schema_is_named_without_its_value(self):
+        for param, rule in [
+            (Param(None, type="string"), "type"),
+            (Param("", type="string", minLength=5), "minLength"),
+            (Param("hunter2", type="string", format="date"), "format"),
+        ]:
+            found = findings(params={"n": param})
+            self.assertIn(f"'n' has a default that breaks its schema's '{rule}'", found)
+            self.assertNotIn("hunter2", found)
+        self.assertIn("outside its schema", findings(params={"n": Param(1, schema={"$ref": "other.json"})}))
+
     def test_an_assignee_id_must_fit_the_auth_manager(self):
         for manager, good, bad in [("fab", "7", "a@example.com"), ("simple", "approver", "7"), ("fab", "7", 7)]:
             self.assertEqual(findings(manager, assigned_users={"id": good, "name": "x"}), "")
@@ -69,12 +80,14 @@ class CheckDag(TestCase):
                 self.assertEqual([check_dag(dag) for dag in dags], [[]])
 
     def test_the_manuals_samples_run(self):
-        pages = (ROOT / "README.md").read_text() + (ROOT / "docs/writing-dags.md").read_text()
+        pages = "".join((ROOT / page).read_text() for page in ("README.md", "docs/writing-dags.md", "docs/forms.md"))
         samples = re.findall(r"```python\n(.*?)```", pages, re.DOTALL)
         names = {"__name__": "sample"}
         for sample in samples:
             exec(compile(sample, __file__, "exec"), names)
-        names["test_requests_are_safe"]()
+            if "test_requests_are_safe" in names:
+                names["test_requests_are_safe"]()
+        self.assertIn("test_requests_are_safe", names)
 
 
 def _noting(dags, enter=DAG.__enter__):

@@ -1,14 +1,18 @@
 """The notifier's edges, with the calls to Airflow and Slack stood in for. Runs in Airflow's Python."""
 
 import os
+from contextlib import suppress
 from types import SimpleNamespace
 from unittest import TestCase
 from unittest.mock import patch
 
 from airflow.providers.standard.operators.hitl import ApprovalOperator
-from airflow.sdk import DAG
+from airflow.sdk import DAG, Param
+from airflow.sdk._shared.secrets_masker import _secrets_masker
 
 from hitl_slack import SlackHITLNotifier
+from hitl_slack.handoff import UNKNOWN_CHANNEL
+from hitl_slack.notifier import HandoffLost
 
 
 def context(native=False, **values):
@@ -79,8 +83,37 @@ class Notifier(TestCase):
 
         SlackHITLNotifier(mention="U0ONE")(context())
         for arguments in [{"channel": "#a"}, {"approvers": []}]:
-            with self.subTest(arguments), self.assertRaises(OSError):
+            with self.subTest(arguments), self.assertRaises(HandoffLost), suppress(Exception):
                 SlackHITLNotifier(**arguments)(context())
+
+    def test_a_failure_that_the_caller_swallows_is_handed_off_and_outlasts_later_notifiers(self):
+        for arguments, channel in [
+            ({"channel": "{{ '' }}"}, UNKNOWN_CHANNEL),
+            ({"channel": "#a", "approvers": "{{ 'a name' }}"}, "#a"),
+            ({"base_url": "{{ 1 / 0 }}"}, None),
+        ]:
+            given = context()
+            for notifier in (SlackHITLNotifier(**arguments), SlackHITLNotifier("#b")):
+                with suppress(Exception):
+                    notifier(given)
+                handoff, first = self.record.call_args.args[1], self.entries()[0]
+                self.assertEqual((handoff["version"], handoff["failed"], handoff["subject"]), (2, True, None))
+                self.assertEqual((first["channel"], first["restrictions"]), (channel, {"link_only": True}))
+
+    def test_a_failure_that_cannot_be_handed_off_cannot_be_swallowed(self):
+        self.record.side_effect = OSError("Airflow is away")
+        with self.assertRaises(HandoffLost), suppress(Exception):
+            SlackHITLNotifier("{{ '' }}")(context())
+
+    def test_only_a_handoff_with_a_secret_needs_a_newer_bot(self):
+        _secrets_masker().add_mask("sk-live-4f9a")
+        self.addCleanup(_secrets_masker().reset_masker)
+        for description, version in [("The most tokens", 1), ("For sk-live-4f9a", 2)]:
+            given = context()
+            given["task"].params["token_limit"] = Param("many", description)
+            SlackHITLNotifier()(given)
+            self.assertEqual(self.record.call_args.args[1]["version"], version)
+        self.assertEqual(self.record.call_args.args[1]["secret_form_parts"], ["params"])
 
     def test_a_channel_that_renders_to_nothing_fails_the_task(self):
         for native, where in [(False, ""), (False, " "), (False, None), (True, None)]:
