@@ -17,7 +17,7 @@ from hitl_slack_bot.core.message import Message, Urgency
 from hitl_slack_bot.core.policy import rules_for
 from hitl_slack_bot.core.question import Answer, fingerprint
 from hitl_slack_bot.core.request import Request
-from hitl_slack_bot.leader.upkeep import REVIEWED, settings_fingerprint
+from hitl_slack_bot.leader.review import REVIEWED, settings_fingerprint
 from hitl_slack_bot.settings import Settings
 from hitl_slack_bot.slack.actions import marked
 from hitl_slack_bot.slack.card import Card

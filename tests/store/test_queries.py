@@ -124,7 +124,7 @@ async def test_a_spot_has_one_owner_and_a_message_one_spot(store):
     assert [await messages.bind(*each) for each in tries] == [True, True, False, False, False]
     after = await messages.get("one")
     assert (after.spot, after.posting_since) == (HERE, None)
-    assert (await messages.is_owned(HERE), await messages.is_owned(THERE)) == (True, False)
+    assert (await messages.owner_of(HERE), await messages.owner_of(THERE)) == ("one", None)
 
 
 async def test_a_message_found_in_slack_is_taken_back_once(store):

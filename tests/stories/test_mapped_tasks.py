@@ -2,6 +2,7 @@ from dataclasses import replace
 
 from hitl_slack_bot.service.bot import Timing
 from tests.support.fake_airflow import notifier, param
+from tests.support.virtual_time import sqlite
 from tests.support.world import MANAGERS, story
 
 
@@ -182,3 +183,30 @@ async def test_approve_all_drops_nothing_while_airflow_keeps_taking_answers(worl
     await world.approver.submit()
     await world.settle(90)
     assert all(task.answer for task in tasks), world.told(world.approver)
+
+
+@story()
+async def test_a_cleared_index_past_the_twentieth_has_a_card(world):
+    task = world.ask_index(25)
+    first = await world.card()
+    assert "this thread" not in first.text.lower()
+    task.clear()
+    await world.settle()
+    assert [len(parent.replies) for parent in world.messages()] == [0, 1]
+
+
+@story(replace(MANAGERS, notify_starter=True), people={"U0REQUESTER": "requester"})
+async def test_a_crash_as_the_last_index_ends_does_not_lose_the_starters_message(world):
+    task = world.ask_index(0, starter="requester")
+    await world.settle()
+    task.answer_in_ui()
+    leader = world.leader
+    leader.on_step = lambda name: name == "after commit" and ended() and leader.kill()
+    await world.until(lambda: not leader.alive)
+    await world.start()
+    await world.settle()
+    assert "1 approved" in "".join(world.told(world.requester))
+
+
+def ended():
+    return sqlite.execute("SELECT count(ended_at) FROM hitl_slack_requests").fetchone()[0]

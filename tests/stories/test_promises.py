@@ -1,4 +1,4 @@
-"""The ten promises of docs/reliability.md."""
+"""The promises of docs/reliability.md."""
 
 import asyncio
 import itertools
@@ -11,7 +11,7 @@ from hitl_slack_bot.core.routes import Route
 from hitl_slack_demo.sandbox import NotAcknowledged
 from hitl_slack_demo.sandbox.model import Person
 from tests.support import virtual_time
-from tests.support.fake_airflow import VERSIONS, notifier, param
+from tests.support.fake_airflow import VERSIONS, FakeAirflow, notifier, param
 from tests.support.strategies import MARKUP
 from tests.support.world import MANAGERS, World, story
 
@@ -206,3 +206,39 @@ async def test_10_text_pings_nobody_and_a_secret_goes_nowhere(world):
     everything = str([world.slack.calls, logs, list(virtual_time.sqlite.iterdump())])
     assert "Approved by admin" in (await world.card("Rotate")).text
     assert "-secret" not in everything
+
+
+@story(replace(MANAGERS, link_only=True))
+async def test_11_a_body_is_shown_only_where_the_rules_allow_and_no_message_widens(world):
+    await world.answerable_card(body="Salaries")
+    await world.restart(replace(MANAGERS, tags=("pii",), link_only=True), replace(MANAGERS, channel="#finance"))
+    private = await world.card("Salaries", "#finance")
+    world.airflow.tags["report"] = ("pii",)
+    await world.settle(60)
+    assert "Salaries" not in private.text
+    assert not any("Salaries" in str(call.params) for call in world.writes() if call.params["channel"] != "C0FINANCE")
+
+
+@story(replace(MANAGERS, approvals=2))
+async def test_12_a_withdrawal_takes_effect_whatever_is_down_and_a_vote_counts_only_while_shown(world):
+    task, card = await world.answerable_card()
+    await world.vote(world.approver, card)
+    backup = world.back_up()
+    world.airflow.down = True
+    await world.vote(world.approver, card, "Withdraw my vote")
+    assert "1 of 2" not in card.text
+    world.airflow.down = False
+    await world.restore(backup)
+    await world.take_over()
+    await world.vote(world.second, card)
+    assert task.patches == [] and "1 of 2" in card.text
+
+
+@story()
+async def test_13_a_bot_changes_only_the_messages_of_its_own_airflow(world):
+    await world.answerable_card()
+    await world.lose_database()
+    writes, world.airflow = len(world.writes()), FakeAirflow("3.3.2", world.now)
+    await world.start()
+    await world.settle(120)
+    assert len(world.writes()) == writes

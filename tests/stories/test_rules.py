@@ -15,30 +15,22 @@ BY_ROLE = Route(channel="#approvals")
 AMOUNT = {"amount": param(100, type="integer")}
 
 
-async def vote(world, person, card, label="Approve", entries=None):
-    await person.click(card, label)
-    if entries is not None:
-        await person.wait_for_modal()
-        await person.submit(entries)
-    await world.settle(15)
-
-
 @story(TWO)
 async def test_the_second_approver_agrees_to_exactly_what_the_first_entered(world):
     task = world.airflow.ask(params=AMOUNT)
     card = await world.card()
     before_any_vote = card.copy()
-    await vote(world, world.approver, card, entries={"amount": "250"})
+    await world.vote(world.approver, card, entries={"amount": "250"})
     assert "1 of 2" in card.text and "250" in card.text
 
-    await vote(world, world.second, before_any_vote, entries={"amount": "999"})
+    await world.vote(world.second, before_any_vote, entries={"amount": "999"})
     assert "different answer" in world.told(world.second)[0]
-    await vote(world, world.approver, card, "Approve too")
+    await world.vote(world.approver, card, "Approve too")
     assert "already counted" in world.told(world.approver)[0]
     assert task.patches == []
 
     await world.restart()
-    await vote(world, world.second, card, "Approve too")
+    await world.vote(world.second, card, "Approve too")
     assert task.answer.values == {"amount": 250}
     assert task.patches[0].query["slack_user"] == "U0APPROVER,U0SECOND"
     assert [record.result for record in await world.audit()] == ["voted", "refused", "refused", "answered"]
@@ -48,11 +40,11 @@ async def test_the_second_approver_agrees_to_exactly_what_the_first_entered(worl
 async def test_agreeing_to_a_withdrawn_answer_does_not_count_for_the_next_one(world):
     task = world.airflow.ask(params=AMOUNT)
     card = await world.card()
-    await vote(world, world.approver, card, entries={"amount": "1"})
+    await world.vote(world.approver, card, entries={"amount": "1"})
     as_read = card.copy()
-    await vote(world, world.approver, card, "Withdraw my vote")
-    await vote(world, world.approver, card, entries={"amount": "1000000"})
-    await vote(world, world.second, as_read, "Approve too")
+    await world.vote(world.approver, card, "Withdraw my vote")
+    await world.vote(world.approver, card, entries={"amount": "1000000"})
+    await world.vote(world.second, as_read, "Approve too")
     assert task.patches == []
     assert "withdrawn" in world.told(world.second)[0]
 
@@ -60,17 +52,17 @@ async def test_agreeing_to_a_withdrawn_answer_does_not_count_for_the_next_one(wo
 @story(TWO)
 async def test_one_reject_ends_an_approval(world):
     task = world.airflow.ask()
-    await vote(world, world.approver, card := await world.card())
-    await vote(world, world.second, card, "Reject")
+    await world.vote(world.approver, card := await world.card())
+    await world.vote(world.second, card, "Reject")
     assert task.answer.options == ("Reject",)
 
 
 @story(TWO)
 async def test_votes_end_with_the_attempt(world):
     task = world.airflow.ask()
-    await vote(world, world.approver, await world.card())
+    await world.vote(world.approver, await world.card())
     task.clear()
-    await vote(world, world.second, await world.card("attempt 2"))
+    await world.vote(world.second, await world.card("attempt 2"))
     assert task.patches == []
 
 
@@ -80,18 +72,18 @@ async def test_two_slack_accounts_of_one_airflow_user_count_once(world, mode):
     world.routing = replace(world.routing, answer_as=mode)
     await world.start()
     task = world.airflow.ask()
-    await vote(world, world.approver, card := await world.card())
-    await vote(world, world.second, card, "Approve too")
+    await world.vote(world.approver, card := await world.card())
+    await world.vote(world.second, card, "Approve too")
     assert task.patches == []
 
 
 @story(replace(MANAGERS, approvers=("@release-managers", "U0VIEWER"), approvals=2))
 async def test_the_vote_of_someone_who_has_since_lost_the_right_does_not_count(world):
     task = world.airflow.ask()
-    await vote(world, world.approver, card := await world.card())
+    await world.vote(world.approver, card := await world.card())
     world.slack.deactivate("U0APPROVER")
     await world.settle(60)
-    await vote(world, world.second, card, "Approve too")
+    await world.vote(world.second, card, "Approve too")
     assert task.patches == []
     assert "Approve" in card.buttons
     assert [record.result for record in await world.audit()] == ["voted", "withdrew", "refused"]
@@ -103,7 +95,7 @@ async def test_someone_removed_from_the_group_loses_the_right_within_a_minute(wo
     card = await world.card()
     world.slack.set_group("release-managers", ["U0SECOND"], id="S0RELEASE")
     await world.settle(60)
-    await vote(world, world.approver, card)
+    await world.vote(world.approver, card)
     assert task.patches == []
 
 
@@ -112,7 +104,7 @@ async def test_new_routes_bind_cards_that_are_already_open(world):
     task = world.airflow.ask(body="Salaries attached")
     stale = (card := await world.card()).copy()
     await world.restart(replace(MANAGERS, link_only=True))
-    await vote(world, world.approver, stale)
+    await world.vote(world.approver, stale)
     assert task.patches == []
     assert "Salaries" not in card.text and card.buttons == ["Open in Airflow"]
 
@@ -122,7 +114,7 @@ async def test_whoever_started_the_run_cannot_approve_it(world):
     task = world.airflow.ask(starter="requester", subject="Known")
     world.airflow.ask(starter="root", subject="Unknown")
     world.airflow.ask(subject="Scheduled")
-    await vote(world, world.requester, await world.card("Known"))
+    await world.vote(world.requester, await world.card("Known"))
     assert task.patches == []
     assert "You started this run" in world.told(world.requester)[0]
     assert "cannot tell who root is" in (await world.card("Unknown")).text
@@ -164,7 +156,7 @@ async def test_a_handoff_that_fails_to_load_is_not_taken_for_none(world):
     await world.settle()
     assert world.messages() == []
     world.airflow.before_call = None
-    await vote(world, world.approver, await world.card())
+    await world.vote(world.approver, await world.card())
     assert "not an approver" in world.told(world.approver)[0]
 
 
@@ -182,10 +174,10 @@ async def test_as_the_person_airflow_decides_and_records_them(world):
     newcomer = world.person("U0NEW")
     world.airflow.add_user("guest")
     for person, reason in ((world.viewer, "role"), (newcomer, "No Airflow user"), (world.guest, "No Airflow user")):
-        await vote(world, person, card)
+        await world.vote(person, card)
         assert reason in world.told(person)[0]
     assert task.patches == []
-    await vote(world, world.approver, card)
+    await world.vote(world.approver, card)
     assert task.answered_by == "approver"
     assert (await world.audit())[-1].airflow_user == "approver"
 
@@ -195,7 +187,7 @@ async def test_assignees_are_named_and_notified_once(world):
     task = world.airflow.ask(assignees=["second-approver", "admin"])
     card = await world.card("assigned to second-approver, admin")
     await world.restart()
-    await vote(world, world.approver, card)
+    await world.vote(world.approver, card)
     assert [each.who for each in world.slack.notifications] == ["U0SECOND"]
     assert "assigned to others" in world.told(world.approver)[0]
     assert task.patches == []
@@ -206,7 +198,7 @@ async def test_with_the_plugin_missing_nothing_is_answered_least_of_all_as_the_b
     task = world.airflow.ask()
     card = await world.card()
     world.airflow.plugin = False
-    await vote(world, world.approver, card)
+    await world.vote(world.approver, card)
     assert task.answer is None
     assert "doctor" in world.told(world.approver)[0]
 
@@ -263,10 +255,9 @@ async def test_votes_that_now_suffice_do_not_leave_a_card_at_two_of_two(world):
         await person.click(card, label)
         await world.settle(5)
     await world.restart(replace(BY_ID, approvals=2))
-    await world.settle(5)
-    await world.second.click(card, "Approve too")
     await world.settle()
-    assert task.answer, (card.text, world.told(world.second))
+    assert task.patches[0].query["slack_user"] == "U0APPROVER,U0SECOND"
+    assert "Approved by" in card.text
 
 
 @story(replace(MANAGERS, self_approval=False), version="3.4.1", people={"requester@example.com": "requester"})

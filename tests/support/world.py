@@ -11,6 +11,7 @@ import asyncio
 import functools
 import inspect
 import json
+import sqlite3
 from contextlib import asynccontextmanager
 from contextvars import ContextVar, copy_context
 
@@ -103,7 +104,15 @@ class Replica:
         slack = SlackApi(_Slack(self), speed=1 if world.slack.rate_limits else 1_000)
         store, airflow = Store(_Database(self)), world.airflow.client()
         self.bot = Bot(
-            store, airflow, slack, await Directory.of(slack), world.routing, HOST, None, world.timing, world.now
+            store,
+            airflow,
+            slack,
+            await Directory.of(slack),
+            world.routing,
+            world.airflow_url,
+            None,
+            world.timing,
+            world.bots_clock,
         )
         self.desk = Desk(self.bot)
         self._app = bolt_app(self.desk, None)
@@ -170,6 +179,8 @@ class World:
         for name in ("second-approver", "requester"):
             self.airflow.add_user(name)
         self.database_down = False
+        self.clock_error = 0
+        self.airflow_url = HOST
         self.replicas = []
         self._turn = 0
         everyone = (APPROVER, SECOND_APPROVER, REQUESTER, VIEWER, GUEST, OUTSIDER)
@@ -187,6 +198,9 @@ class World:
 
     def now(self):
         return START + self.loop.time() - self._started
+
+    def bots_clock(self):
+        return self.now() + self.clock_error
 
     def person(self, user_id):
         return Driver(self.slack, user_id, self._deliver)
@@ -222,6 +236,21 @@ class World:
     async def lose_database(self):
         self.kill_all()
         await virtual_time.empty_database()
+
+    def back_up(self):
+        virtual_time.sqlite.backup(copy := sqlite3.connect(":memory:"))
+        return copy
+
+    async def take_over(self):
+        """Starts a bot, and waits until the lease of a dead one has passed to it."""
+        await self.start()
+        await self.until(lambda: self.leader)
+
+    async def restore(self, backup):
+        """Leaves no bot running."""
+        self.kill_all()
+        await self.settle(1)
+        backup.backup(virtual_time.sqlite)
 
     async def _deliver(self, _kind, payload):
         """Slack gives a click to any connection."""
@@ -263,6 +292,22 @@ class World:
         card = await self.card(asked.get("subject", ""))
         await self.settle(11)
         return task, card
+
+    async def vote(self, person, card, label="Approve", entries=None):
+        await person.click(card, label)
+        if entries is not None:
+            await person.wait_for_modal()
+            await person.submit(entries)
+        await self.settle(15)
+
+    async def approve_all(self, person, parent):
+        await person.click(parent, "Approve all")
+        await person.wait_for_modal()
+        await person.submit()
+
+    def shown(self, channel="#approvals"):
+        """All that can be read in a channel, threads included."""
+        return "\n".join(each.text for message in self.messages(channel) for each in (message, *message.replies))
 
     def ask_index(self, number, **asked):
         return self.airflow.ask(run_id="run", map_index=number, subject=f"Promote shard {number}?", **asked)

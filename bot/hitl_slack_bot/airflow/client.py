@@ -128,15 +128,26 @@ class AirflowClient:
 
     async def earlier_response(self, attempt: Attempt) -> Response | None:
         """What an attempt was answered before a clear or retry replaced it. Airflow 3.1 does not keep that."""
+        return (await self._earlier_try(attempt))[1]
+
+    async def has_asked(self, attempt: Attempt) -> bool:
+        """Whether this is the Airflow that asked it. Another one can have the same DAG, run and task ids."""
+        seen = await self.read(attempt.path)
+        if isinstance(seen, Snapshot) and (seen.attempt.id == attempt.id or seen.attempt.created == attempt.created):
+            return True
+        return (await self._earlier_try(attempt))[0]
+
+    async def _earlier_try(self, attempt: Attempt) -> tuple[bool, Response | None]:
+        """Whether Airflow's history has this very question, and its answer there."""
         if EARLIER_TRY not in (await self._known_server()).paths:
-            return None
+            return False, None
         place = {**_place(attempt.path), "try_number": attempt.try_number}
         reply = await self._call(EARLIER_TRY, place, lambda _: _region(attempt.path))
         if reply.is_missing:
-            return None
+            return False, None
         with self._reading(reply, "read an earlier try") as row:
             # A try can ask more than once, and Airflow keeps only its last question.
-            return read_response(row) if read_time(row["created_at"]) == attempt.created else None
+            return (True, read_response(row)) if read_time(row["created_at"]) == attempt.created else (False, None)
 
     async def handoff(self, path: TaskPath) -> tuple[object, datetime] | None:
         place = {**_place(path), "xcom_key": XCOM_KEY}

@@ -25,7 +25,8 @@ class Click(Frozen):
     user: str
     at: float
     place: Place
-    intent: Literal["answer", "endorse", "withdraw"] = "answer"
+    intent: Literal["answer", "endorse", "withdraw", "recount"] = "answer"
+    """The bot makes a `recount` itself, in the last voter's name, when a change of rules lets the votes suffice."""
     option: int | None = None
     answer: Answer | None = None
     """From a form; a button gives `option` instead."""

@@ -11,9 +11,9 @@ from hitl_slack.names import clean_channel, clean_people, is_group_id, is_user_i
 from hitl_slack.params import is_secret
 from hitl_slack_bot.core import form
 from hitl_slack_bot.core.message import Spot
-from hitl_slack_bot.core.question import Frozen, Question, fingerprint
-from hitl_slack_bot.core.request import Request, Restriction, Terms
-from hitl_slack_bot.core.snapshot import Attempt, Snapshot
+from hitl_slack_bot.core.question import Frozen, Question
+from hitl_slack_bot.core.request import Request, Restriction, Terms, group_of
+from hitl_slack_bot.core.snapshot import Snapshot
 
 People = Annotated[tuple[str, ...], AfterValidator(clean_people)]
 
@@ -149,22 +149,13 @@ def take_up(
         terms=terms,
         target=target,
         routed=handoff.channel is None,
-        group=_group(snapshot.attempt, target),
+        group=group_of(snapshot.attempt, target),
         base_url=stored and stored.base_url,
         seen_at=seen_at,
         deadline=stored and stored.deadline,
         map_label=snapshot.map_label,
         withheld=withheld,
     )
-
-
-def _group(attempt: Attempt, target: str) -> str | None:
-    """What the indexes under one parent share. Each pass of a loop has a region, and so a parent, of its own."""
-    path = attempt.path
-    if path.map_index < 0:
-        return None
-    loop_pass = path.region[:1] if path.region else ()
-    return fingerprint(path.dag_id, path.run_id, path.task_id, attempt.try_number, target, *loop_pass)
 
 
 def _repeated(snapshot: Snapshot, stored: _Stored | None) -> tuple[Question, bool]:

@@ -41,11 +41,13 @@ class Origin(Frozen):
 
     attempt: Attempt
     subject: str
+    hidden: bool = False
+    """The card was not showing the body."""
 
 
 class Message(Frozen):
     id: str
-    """A card has its request's key and a parent its group's. Any other id is chosen so that a repeat collides."""
+    """`Request.card` for a card, and `Request.group` for a parent. Any other id is chosen so that a repeat collides."""
     kind: Literal["card", "group", "note", "private"]
     target: str
     parent: str | None = None
@@ -83,3 +85,9 @@ class Tally:
     """By `Request.status`."""
     shape: str | None
     """Stands for the options, when those that can be answered share them and need no fields."""
+    cards: int = 0
+    """How many have a card of their own."""
+    voted: int = 0
+    """How many of the open ones have votes."""
+    votes_id: str = ""
+    """Stands for the votes on open indexes that have no card to show them."""

@@ -14,6 +14,8 @@ _TASK: dict[str | None, Literal["done", "failed", "restarted", "skipped"]] = {
     "skipped": "skipped",
     "removed": "skipped",
 }
+VANISHED = ("deleted", "cleared")
+"""The wrong Airflow gives these endings too. They keep the votes, in case the right one shows the request again."""
 _ASKED_AGAIN = "This task is asking again, and Airflow still shows its earlier request. Check before you answer."
 
 
@@ -41,13 +43,14 @@ def _overdue(request: Request, at: float) -> bool:
 
 
 def _answered(request: Request, response: Response) -> Outcome:
-    sent = request.sent
+    sent, known = request.sent, request.outcome
+    slack_users = known.slack_users if known and (known.at, known.by) == (response.at, response.by) else ()
     return Outcome(
         kind="answered" if response.by else "defaulted",
         at=response.at,
         answer=Answer(options=response.answer.options) if request.link_only else response.answer,
         by=response.by,
-        slack_users=sent.users if sent and sent.explains(response) else (),
+        slack_users=sent.users if sent and sent.explains(response) else slack_users,
     )
 
 
@@ -65,6 +68,8 @@ def _replaced(request: Request, seen: Snapshot | Missing, now: float, earlier: R
 
 
 def _end(request: Request, outcome: Outcome) -> Request:
+    if outcome.kind in VANISHED:
+        return request.but(outcome=outcome)
     return request.but(outcome=outcome, proposal=None, votes=())
 
 

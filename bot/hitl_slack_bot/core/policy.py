@@ -63,6 +63,8 @@ class Roster:
     """Group or e-mail -> Slack user ids."""
     starter_ids: frozenset[str] = frozenset()
     bot_account: str | None = None
+    unable: frozenset[str] = frozenset()
+    """Named approvers who were found to be deactivated, or to be guests that a group alone cannot admit."""
 
 
 def rules_for(terms: Terms, routing: Routing) -> Rules:
@@ -75,7 +77,7 @@ def rules_for(terms: Terms, routing: Routing) -> Rules:
         approvals=max(each.approvals for each in limits),
         self_approval=all(each.self_approval for each in limits),
         confirm=any(each.confirm for each in limits),
-        hidden=any(each.link_only for each in limits),
+        hidden=terms.hidden_by is not None or any(each.link_only for each in limits),
     )
 
 
@@ -117,6 +119,8 @@ def closed_by_rules(terms: Terms, rules: Rules) -> str | None:
     """Why nobody may answer in Slack, whoever is in the workspace."""
     if terms.obstacle:
         return terms.obstacle
+    if terms.hidden_by == "no_route":
+        return "No route in the bot's settings covers this task any more."
     if rules.hidden:
         return "This request is set to be read and answered in Airflow only."
     if not rules.as_person and (rules.route is None or rules.route.approvers is None):
@@ -135,7 +139,7 @@ def link_only_reason(terms: Terms, rules: Rules, roster: Roster) -> str | None:
     approvers = named_approvers(rules, roster)
     if approvers is not None and not approvers:
         return "Its approvers, as the route and the DAG name them, include nobody in this workspace."
-    if approvers is not None and len(approvers - roster.starter_ids) < rules.approvals:
+    if approvers is not None and len(approvers - roster.starter_ids - roster.unable) < rules.approvals:
         return f"It needs {count(rules.approvals, 'approver')}, and fewer than that may approve it."
     if not rules.self_approval and terms.starter and not roster.starter_ids:
         return (

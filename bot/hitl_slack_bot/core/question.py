@@ -1,7 +1,7 @@
 """What a task asks, and an answer to it."""
 
 from hashlib import sha256
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -11,6 +11,9 @@ REJECT = "Reject"
 
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
 
 
 def fingerprint(*parts: object) -> str:

@@ -1,6 +1,6 @@
 """A request as the bot remembers it. These models are stored as JSON: a new field needs a default."""
 
-from typing import Any, Literal, Self
+from typing import Literal
 
 from hitl_slack_bot.core.question import AirflowUser, Answer, Frozen, Question, fingerprint
 from hitl_slack_bot.core.snapshot import Attempt, Response
@@ -30,6 +30,8 @@ class Terms(Frozen):
     restrictions: tuple[Restriction, ...] = ()
     obstacle: str | None = None
     """Why this request can never be answered in Slack, whatever the routes say."""
+    hidden_by: Literal["rule", "no_route"] | None = None
+    """Why the current card has had to hide the body. It goes on hiding it, so that no edit shows more than before."""
 
 
 class Vote(Frozen):
@@ -80,6 +82,10 @@ class Request(Frozen):
     """The target came from the route, not from a notifier."""
     group: str | None = None
     """The parent message that the indexes of a mapped task share."""
+    moves: int = 0
+    """How many earlier cards the request has left behind as stubs."""
+    extra_card: bool = False
+    """An index past `THREAD_CARDS` that has a card all the same."""
     base_url: str | None = None
     seen_at: float
     deadline: float | None = None
@@ -101,11 +107,20 @@ class Request(Frozen):
     @property
     def thread(self) -> str:
         """The message under which reminders and mentions go."""
-        return self.group or self.key
+        return self.group or self._card_id
 
     @property
-    def has_card(self) -> bool:
-        return self.attempt.path.map_index < THREAD_CARDS
+    def card(self) -> str | None:
+        """The id of the message that is its card now. Most indexes of a large mapped task have none."""
+        return self._card_id if self.extra_card or self.attempt.path.map_index < THREAD_CARDS else None
+
+    @property
+    def _card_id(self) -> str:
+        return f"{self.key}.{self.moves}" if self.moves else self.key
+
+    @property
+    def votes_id(self) -> str:
+        return fingerprint(self.proposal_id, [vote.user for vote in self.votes]) if self.votes else ""
 
     @property
     def proposal_id(self) -> str | None:
@@ -125,5 +140,17 @@ class Request(Frozen):
             return "failed"
         return "approved" if self.question.is_approval else "answered"
 
-    def but(self, **changes: Any) -> Self:
-        return self.model_copy(update=changes)
+
+def read_card_id(card: str) -> tuple[str, int]:
+    """The request's key, and how many moves it had made when it got this card."""
+    key, _, moves = card.partition(".")
+    return key, int(moves or 0)
+
+
+def group_of(attempt: Attempt, target: str) -> str | None:
+    """What the indexes under one parent share. Each pass of a loop has a region, and so a parent, of its own."""
+    path = attempt.path
+    if path.map_index < 0:
+        return None
+    loop_pass = path.region[:1] if path.region else ()
+    return fingerprint(path.dag_id, path.run_id, path.task_id, attempt.try_number, target, *loop_pass)

@@ -40,5 +40,9 @@ class Routing:
     """Slack e-mail or user id -> Airflow username."""
     answer_as: Literal["bot", "person"] = "bot"
 
+    @property
+    def uses_tags(self) -> bool:
+        return any(route.tags for route in self.routes)
+
     def route_for(self, dag_id: str, task_id: str, tags: Collection[str]) -> Route | None:
         return next((route for route in self.routes if route.matches(dag_id, task_id, tags)), None)

@@ -20,7 +20,7 @@ def meant_answer(request: Request, click: Click) -> Answer | Note:
     """The answer that a click stands for, if the task would accept it."""
     question = request.question
     answer = click.answer
-    if click.intent == "endorse":
+    if click.intent in ("endorse", "recount"):
         if click.proposal_id != request.proposal_id:
             return Note(text="The answer that you agreed to was withdrawn. Look at the card again.")
         answer = request.proposal
@@ -35,9 +35,10 @@ def meant_answer(request: Request, click: Click) -> Answer | Note:
 
 def cast(request: Request, vote: Vote, answer: Answer, needed: int) -> Decided | Request | Note:
     """Gives the decision, or the request with one more vote, or why the vote does not count."""
-    if needed <= 1 or request.question.is_rejected_by(answer.options):
+    differs = request.proposal is not None and _canonical(request.proposal) != _canonical(answer)
+    if (differs and needed <= 1) or request.question.is_rejected_by(answer.options):
         return Decided(answer, (vote.user,))
-    if request.proposal and _canonical(request.proposal) != _canonical(answer):
+    if differs:
         return Note(text="Someone has already voted for a different answer. Agree to theirs, or ask them to withdraw.")
     is_repeat = any(vote.user == earlier.user or vote.identity == earlier.identity for earlier in request.votes)
     votes = request.votes if is_repeat else (*request.votes, vote)
@@ -47,6 +48,13 @@ def cast(request: Request, vote: Vote, answer: Answer, needed: int) -> Decided |
     if is_repeat:
         return Note(text="Your vote is already counted. It needs someone else's too.")
     return request.but(proposal=proposal, votes=votes)
+
+
+def is_rejection(request: Request, click: Click) -> bool:
+    question = request.question
+    if click.option is not None:
+        return question.is_rejected_by(question.options[click.option :][:1])
+    return click.answer is not None and question.is_rejected_by(click.answer.options)
 
 
 def without(request: Request, users: set[str]) -> Request:

@@ -75,7 +75,8 @@ def at_deadline(question: Question, *, hidden: bool) -> str:
 
 
 def tallied(tally: Tally) -> str:
-    return " · ".join(f"{tally.counts[each]:,} {words}" for each, words in _COUNTS.items() if each in tally.counts)
+    counts = " · ".join(f"{tally.counts[each]:,} {words}" for each, words in _COUNTS.items() if each in tally.counts)
+    return f"{counts} ({tally.voted:,} with votes so far)" if tally.voted else counts
 
 
 def duration(seconds: float) -> str:

@@ -8,11 +8,12 @@ import structlog
 from cachetools import LRUCache
 
 from hitl_slack_bot.core.message import Delivery, Message, Spot, Urgency
-from hitl_slack_bot.leader.drawing import Drawing, draw, draw_forgotten
+from hitl_slack_bot.leader.drawing import AwaitsReview, Drawing, draw, draw_forgotten
+from hitl_slack_bot.leader.inherited import Inherited
 from hitl_slack_bot.leader.recovery import Recovery
 from hitl_slack_bot.leader.term import Term
 from hitl_slack_bot.leader.undeliverable import Undeliverable
-from hitl_slack_bot.service.work import Lanes, Locks
+from hitl_slack_bot.service.work import Lanes, Locks, monotonic
 from hitl_slack_bot.slack.api import SlackBusy, SlackRefused
 from hitl_slack_bot.slack.blocks import NO_UNFURL
 from hitl_slack_bot.store.messages import Owed
@@ -36,11 +37,13 @@ class _Write:
 
 
 class Deliverer:
-    def __init__(self, term: Term, recovery: Recovery) -> None:
+    def __init__(self, term: Term, recovery: Recovery, inherited: Inherited) -> None:
         self._term = term
         self._bot = term.bot
         self._messages = term.bot.store.messages
         self._recovery = recovery
+        self._inherited = inherited
+        self._posting_noticed: dict[str, float] = {}
         self._undeliverable = Undeliverable(term)
         self._lanes = Lanes(term.workers, "delivery", self._deliver)
         self._lock = Locks()
@@ -95,14 +98,14 @@ class Deliverer:
         if wait := self._undeliverable.wait(delivery) or self._parent_rest(message):
             return wait
         try:
-            if delivery.spot is None or delivery.offer:
-                delivery = await self._locate(delivery)
             return await self._plan_write(delivery)
+        except AwaitsReview:
+            return None
         except SlackRefused as error:
             return await self._undeliverable.report(delivery, error)
 
     def _parent_rest(self, message: Message) -> float:
-        return max(self._parent_due.get(message.id, 0) - self._bot.now(), 0)
+        return max(self._parent_due.get(message.id, 0) - monotonic(), 0)
 
     async def _plan_private(self, delivery: Delivery) -> _Write | None:
         message = delivery.message
@@ -118,15 +121,17 @@ class Deliverer:
     async def _locate(self, delivery: Delivery) -> Delivery:
         """Looks for a message that stands for this one already: from a lost database, a lost reply or the notifier."""
         message, offer = delivery.message, delivery.offer
-        if message.note is None and message.parent is None:
+        if message.note is None:
             await self._recovery.search(offer.channel_id if offer else await self._bot.channels.resolve(message.target))
         if offer:
             await self._adopt(message, offer)
         return await self._messages.get(message.id) or delivery
 
     async def _adopt(self, message: Message, offer: Spot) -> None:
-        adopted = await self._messages.bind(message.id, offer)
-        if not adopted and not await self._messages.is_owned(offer) and message.kind == "group":
+        # An Airflow that was cloned from another has its hand-offs, and so points at its cards.
+        is_foreign = offer in self._recovery.foreign
+        adopted = not is_foreign and await self._messages.bind(message.id, offer)
+        if not adopted and not is_foreign and not await self._messages.owner_of(offer) and message.kind == "group":
             # Index 0 ran after the parent was posted for another index.
             await self._recovery.history.remove(offer)
         async with self._term.change() as change:
@@ -134,11 +139,18 @@ class Deliverer:
 
     async def _plan_write(self, delivery: Delivery) -> _Write | float | None:
         message = delivery.message
+        if message.kind == "card" and message.origin:
+            await self._recovery.restore(delivery)
+            return 0
+        if await self._inherited.blocks_edit(message.id):
+            return _SOON
         drawing = await draw(self._term, message)
+        may_be_posted = (drawing and drawing.is_open) or delivery.posting_since is not None
+        if (delivery.offer or (delivery.spot is None and may_be_posted)) and (
+            located := await self._locate(delivery)
+        ) != delivery:
+            return await self._plan_write(located)
         if drawing is None and message.origin:
-            if message.kind == "card":
-                await self._recovery.restore(message.origin, message.target, message.parent)
-                return 0
             if not self._recovery.has_seen_all():
                 return _SOON
             drawing = draw_forgotten(self._term, message)
@@ -173,12 +185,18 @@ class Deliverer:
 
     async def _find_post(self, delivery: Delivery, since: float, channel: str, thread_ts: str | None) -> float:
         """Slack takes no idempotency key, so a post that got no reply is looked for before it is made again."""
-        if (wait := since + _POST_SETTLES - self._bot.now()) > 0:
+        message_id = delivery.message.id
+        if (wait := self._posting_noticed.setdefault(message_id, monotonic()) + _POST_SETTLES - monotonic()) > 0:
             return wait
-        async for found in self._recovery.history.since(channel, since - _CLOCK_SKEW, thread_ts):
-            if found.id == delivery.message.id and await self._messages.bind(found.id, found.spot):
-                return 0
-        await self._set(delivery, posting_since=None)
+        # By Slack's own clock too, since this machine's may be ahead of it.
+        oldest = min(since, (await self._messages.newest_cards()).get(channel, 0)) - _CLOCK_SKEW
+        async for found in self._recovery.history.since(channel, max(oldest, since - 86_400), thread_ts):
+            is_ours = delivery.message.note or (found.tag and found.tag.owner in (None, self._term.owner))
+            if found.id == message_id and is_ours and await self._messages.bind(found.id, found.spot):
+                break
+        else:
+            await self._set(delivery, posting_since=None)
+        del self._posting_noticed[message_id]
         return 0
 
     async def _write(self, write: _Write, urgency: Urgency) -> float | None:
@@ -207,7 +225,7 @@ class Deliverer:
         await self._settle(delivery, drawing.digest)
         self._unsure.discard(message.id)
         if message.kind == "group":
-            self._parent_due[message.id] = self._bot.now() + _PARENT_EVERY
+            self._parent_due[message.id] = monotonic() + _PARENT_EVERY
         return None
 
     async def _send(self, write: _Write, urgency: Urgency) -> dict[str, Any]:

@@ -2,21 +2,29 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import structlog
 
 from hitl_slack.link import run_link
 from hitl_slack_bot.core.message import Message
+from hitl_slack_bot.core.placement import is_misplaced
+from hitl_slack_bot.core.policy import rules_for
 from hitl_slack_bot.core.question import fingerprint
+from hitl_slack_bot.core.request import read_card_id
 from hitl_slack_bot.leader.term import Term
 from hitl_slack_bot.service.work import about
 from hitl_slack_bot.slack import group
 from hitl_slack_bot.slack.actions import marked
+from hitl_slack_bot.slack.card import stub
 from hitl_slack_bot.slack.note import note_message
 
 log = structlog.get_logger()
+
+
+class AwaitsReview(Exception):
+    """The route has changed, and whether the card moves is not decided yet."""
 
 
 @dataclass
@@ -40,23 +48,25 @@ async def draw(term: Term, message: Message) -> Drawing | None:
         is_open = message.until is None or bot.now() < message.until
         is_open = is_open and (not note.while_open or await bot.store.requests.any_open(message.parent or ""))
         return _drawing(message, [lambda: note_message(note)], is_open=is_open)
+    requests = bot.store.requests
     if message.kind == "card":
-        if (request := await bot.store.requests.get(message.id)) is None:
+        if (request := await requests.get(read_card_id(message.id)[0])) is None:
             return None
         about(request.attempt.path)
-        card = bot.card(request, term.sending.get(request.key))
+        card = replace(bot.card(request, term.sending.get(request.key)), owner=term.owner)
+        if request.card != message.id:
+            return _drawing(message, [lambda: stub(card)], is_open=False)
+        rules = rules_for(request.terms, bot.routing)
+        if not request.outcome and is_misplaced(request, rules) and not rules.hidden:
+            raise AwaitsReview
         # In a thread, so that a large request delays nobody's acknowledgement.
         return await asyncio.to_thread(_drawing, message, card.layouts(), is_open=request.outcome is None)
-    requests = bot.store.requests
     if (sample := await requests.sample_of(message.id)) is None:
-        return None
+        return None if message.origin else _drawing(message, [group.emptied_parent], is_open=False)
     about(sample.attempt.path)
-    tally = await requests.tally(message.id)
-    return _drawing(
-        message,
-        [lambda: group.parent(bot.card(sample), tally, partial=message.origin is not None)],
-        is_open=sample.outcome is None,
-    )
+    card, tally = replace(bot.card(sample), owner=term.owner), await requests.tally(message.id)
+    partial = message.origin is not None
+    return _drawing(message, [lambda: group.parent(card, tally, partial=partial)], is_open=sample.outcome is None)
 
 
 def draw_forgotten(term: Term, message: Message) -> Drawing | None:

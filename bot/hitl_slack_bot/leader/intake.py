@@ -7,15 +7,16 @@ import structlog
 
 from hitl_slack_bot.airflow import AirflowMisconfigured
 from hitl_slack_bot.core.intake import Briefing, read_handoff, take_up
-from hitl_slack_bot.core.message import Message, Origin, Urgency
-from hitl_slack_bot.core.outcome import observe
+from hitl_slack_bot.core.message import Origin, Urgency
+from hitl_slack_bot.core.placement import follow_route, wanted_target
+from hitl_slack_bot.core.policy import rules_for
 from hitl_slack_bot.core.question import Question
 from hitl_slack_bot.core.request import Request, Restriction
 from hitl_slack_bot.core.snapshot import Snapshot, TaskPath
 from hitl_slack_bot.leader.term import Term
 from hitl_slack_bot.leader.tracker import Tracker
 from hitl_slack_bot.service import notes
-from hitl_slack_bot.service.work import Lanes, about
+from hitl_slack_bot.service.work import Lanes, about, monotonic
 
 log = structlog.get_logger()
 
@@ -31,7 +32,7 @@ class Intake:
         # As JSON, which for a backlog of thousands is a fraction of the memory.
         self._pending: dict[str, tuple[str, float]] = {}
         self._arrivals = Lanes(term.workers, "intake", self._arrive)
-        self._departures = Lanes(term.workers, "follow", self._depart)
+        self._departures = Lanes(term.workers, "follow", lambda key, _: tracker.look(key))
         self._backlog = asyncio.Semaphore(_CALLS_FOR_BACKLOG)
 
     @property
@@ -41,6 +42,7 @@ class Intake:
     def appeared(self, snapshot: Snapshot, newest: bool) -> None:
         key, path = snapshot.attempt.key, snapshot.attempt.path
         self._pending[key] = snapshot.model_dump_json(), self._bot.now()
+        self._term.first_seen[key] = monotonic()
         # The newest go at once. The rest share a few calls, taking turns by task, and by run for a mapped one.
         turn = path.dag_id, path.task_id, path.map_index >= 0 and path.run_id, int(key[0], 16) % _CALLS_FOR_BACKLOG
         self._arrivals.put(key if newest else turn, key)
@@ -48,12 +50,6 @@ class Intake:
     def vanished(self, key: str) -> None:
         self._pending.pop(key, None)
         self._departures.put(int(key[0], 16) % _CALLS_FOR_BACKLOG, key)
-
-    async def _depart(self, key: str, _: object) -> None:
-        async with self._term.request_lock(key):
-            if request := await self._bot.store.requests.get(key):
-                about(request.attempt.path)
-                await self._tracker.refresh(request)
 
     async def _arrive(self, key: str, lane: object) -> None:
         if lane == key:
@@ -117,54 +113,43 @@ class Intake:
             airflow_renews=airflow.server.renews_requests,
             seen_at=seen_at,
         )
+        request = follow_route(request, self._bot.routing) if request.target == self._target(request) else request
         return request.but(link_only=await self._bot.access.link_only_reason(request.terms))
 
+    def _target(self, request: Request) -> str | None:
+        return wanted_target(request, rules_for(request.terms, self._bot.routing))
+
     async def _store_new(self, request: Request, handoff: Briefing) -> None:
-        access, key, target = self._bot.access, request.key, request.target
+        access = self._bot.access
         mentioned = await access.mentions(handoff.mention)
         assigned = tuple(sorted(await access.assignees(request.terms) - set(mentioned)))
-        is_fresh = request.attempt.try_number > 1 or request.seen_at < request.attempt.created.timestamp() + _FRESH_FOR
+        is_repeat = request.attempt.try_number > 1
+        is_fresh = is_repeat or request.seen_at < request.attempt.created.timestamp() + _FRESH_FOR
         urgency = Urgency.FRESH if is_fresh else Urgency.BACKLOG
         async with self._term.change() as change:
-            if request.group:
-                await self._bot.store.messages.retire(change.connection, request.group)
-            await change.save(request)
-            if request.group:
-                await change.add(Message(id=request.group, kind="group", target=target), urgency, handoff.message)
-                urgency = Urgency.BACKLOG
-                if request.has_card:
-                    await change.add(Message(id=key, kind="card", target=target, parent=request.group), urgency)
-            else:
-                await change.add(Message(id=key, kind="card", target=target), urgency, handoff.message)
-            await change.redraw(request, urgency)
+            # The few indexes that are cleared or retried get a parent of their own, whatever their numbers.
+            if is_repeat and not request.card:
+                request = request.but(
+                    extra_card=await self._bot.store.requests.has_room(request.thread, change.connection)
+                )
+            await change.place(request, urgency, handoff.message)
             # In the thread, because a mention that an edit adds to a card notifies nobody.
             if people := mentioned + assigned:
+                urgency = Urgency.BACKLOG if request.group else urgency
                 await change.reply(request, f"mention:{people}", notes.mention(people), urgency)
         log.info("request taken up", link_only=bool(request.link_only))
 
-    async def recover(self, origin: Origin, target: str, group: str | None) -> None:
-        """Stores the request behind an open card that was found in a channel, so that the card can be closed."""
-        attempt, airflow = origin.attempt, self._bot.airflow
-        about(attempt.path)
-        async with self._term.request_lock(attempt.key):
-            if await self._bot.store.requests.get(attempt.key):
-                return
-            found = await self._handoff(attempt.path)
-            seen = await airflow.read(attempt.path)
-            if isinstance(seen, Snapshot) and seen.attempt.key == attempt.key:
-                snapshot, tags = seen, await airflow.tags(attempt.path.dag_id)
-                request = await self._build(snapshot, read_handoff(found, snapshot), target, tags, self._bot.now())
-            else:
-                request = _remnant(origin, target, self._bot.now())
-            request = request.but(group=group, routed=False)
-            async with self._tracker.recording(request, observe(request, seen, self._bot.now()), Urgency.CLOSING):
-                pass
-
-
-def _remnant(origin: Origin, target: str, now: float) -> Request:
-    """A request of which Airflow keeps nothing, and whose limits are therefore unknown."""
-    snapshot = Snapshot(
-        attempt=origin.attempt, state=None, waiting=False, question=Question(subject=origin.subject, options=("",))
-    )
-    hidden = Briefing(restrictions=(Restriction(link_only=True),))
-    return take_up(snapshot, hidden, target=target, tags=(), starter=None, airflow_renews=True, seen_at=now)
+    async def rebuild(self, origin: Origin, target: str) -> Request:
+        """The request behind an open card that the store does not know, as Airflow has it now."""
+        attempt, airflow, now = origin.attempt, self._bot.airflow, self._bot.now()
+        found = await self._handoff(attempt.path)
+        seen = await airflow.read(attempt.path)
+        if isinstance(seen, Snapshot) and seen.attempt.key == attempt.key:
+            self._term.first_seen[attempt.key] = monotonic()
+            handoff = read_handoff(found, seen)
+            return await self._build(seen, handoff, target, await airflow.tags(attempt.path.dag_id), now)
+        # Airflow keeps nothing of it, so its restrictions are unknown.
+        question = Question(subject=origin.subject, options=("",))
+        remnant = Snapshot(attempt=attempt, state=None, waiting=False, question=question)
+        hidden = Briefing(restrictions=(Restriction(link_only=True),))
+        return take_up(remnant, hidden, target=target, tags=(), starter=None, airflow_renews=True, seen_at=now)

@@ -1,10 +1,12 @@
 """One replica's time as the leader, and the single way in which it changes the store."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from uuid import uuid4
 
+from cachetools import TTLCache
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hitl_slack_bot.core import outcome, reminders
@@ -14,7 +16,7 @@ from hitl_slack_bot.core.policy import rules_for
 from hitl_slack_bot.core.question import fingerprint
 from hitl_slack_bot.core.request import Request
 from hitl_slack_bot.service.bot import Bot
-from hitl_slack_bot.service.work import Locks, Workers
+from hitl_slack_bot.service.work import Locks, Workers, monotonic
 from hitl_slack_bot.store.lease import LeaseLost, fence
 from hitl_slack_bot.store.messages import Owed
 
@@ -32,6 +34,11 @@ class Term:
         self.sending: dict[str, str] = {}
         """Request key -> the person whose answer is taking a while."""
         self.on_owed: Callable[[Owed], None] = lambda owed: None
+        self.owner = ""
+        """Stands for this database on every open card."""
+        self.began = monotonic()
+        self.first_seen: TTLCache[str, float] = TTLCache(math.inf, bot.timing.hold, monotonic)
+        """Request key -> when it was taken up, for as long as its answers are held."""
         self._resigned = False
         self._closing = False
         self._effects = 0
@@ -83,9 +90,20 @@ class Change:
     async def save(self, request: Request) -> None:
         await self._store.requests.save(self.connection, request, wake_at(self._bot, request))
 
+    async def place(self, request: Request, urgency: Urgency, offer: Spot | None = None) -> None:
+        """Saves a request that is new or has moved, with the messages that are to show it."""
+        target, group = request.target, request.group
+        if group:
+            await self._store.messages.retire(self.connection, group)
+        await self.save(request)
+        await self.add(Message(id=request.thread, kind="group" if group else "card", target=target), urgency, offer)
+        if group and request.card:
+            await self.add(Message(id=request.card, kind="card", target=target, parent=group), Urgency.BACKLOG)
+        await self.redraw(request, Urgency.BACKLOG if group else urgency)
+
     async def redraw(self, request: Request, urgency: Urgency) -> None:
-        if request.has_card:
-            await self.touch(request.key, request.target, urgency)
+        if request.card:
+            await self.touch(request.card, request.target, urgency)
         if request.group:
             await self.touch(request.group, request.target, min(max(urgency, Urgency.CLOSING), Urgency.FRESH))
 

@@ -11,9 +11,10 @@ from hitl_slack_bot.core.message import Note, Urgency
 from hitl_slack_bot.core.outcome import observe
 from hitl_slack_bot.core.request import Outcome, Request
 from hitl_slack_bot.core.snapshot import Snapshot
+from hitl_slack_bot.leader.inherited import Inherited
 from hitl_slack_bot.leader.term import Change, Term
 from hitl_slack_bot.service import notes
-from hitl_slack_bot.service.work import OUTAGES
+from hitl_slack_bot.service.work import OUTAGES, about
 
 log = structlog.get_logger()
 
@@ -21,9 +22,10 @@ log = structlog.get_logger()
 class Tracker:
     """Callers hold the request's lock."""
 
-    def __init__(self, term: Term, on_change: Callable[[Request], None]) -> None:
+    def __init__(self, term: Term, inherited: Inherited, on_change: Callable[[Request], None]) -> None:
         self._term = term
         self._bot = term.bot
+        self._inherited = inherited
         self._on_change = on_change
 
     async def read(self, request: Request) -> Request:
@@ -33,7 +35,15 @@ class Tracker:
         earlier = None
         if not request.outcome and not (isinstance(seen, Snapshot) and seen.attempt.id == request.attempt.id):
             earlier = await airflow.earlier_response(request.attempt)
-        return observe(request, seen, self._bot.now(), earlier)
+        now = observe(request, seen, self._bot.now(), earlier)
+        return now if request.outcome and request.outcome.answer else await self._inherited.with_answerers(now)
+
+    async def look(self, key: str) -> None:
+        """As `refresh`, for a caller that does not hold the lock."""
+        async with self._term.request_lock(key):
+            if request := await self._bot.store.requests.get(key):
+                about(request.attempt.path)
+                await self.refresh(request)
 
     async def refresh(self, request: Request) -> Request:
         now = await self.read(request)
@@ -57,13 +67,11 @@ class Tracker:
                 await change.redraw(new, urgency)
             if ended and changed:
                 await self._consequences(change, new, was, ended)
-                for user in () if new.group else starters:
-                    note = notes.for_starter(self._bot.card(new))
-                    await change.message(user, f"{new.thread}:{note.text}", note)
+                if starters and (note := await self._for_starter(change, new, was)):
+                    for user in starters:
+                        await change.message(user, f"{new.thread}:{note.text}", note)
             yield change
         self._on_change(new)
-        if starters and new.group and not _is_definite(was):
-            await self._report_group(new, starters)
         if ended and not was:
             log.info("request ended", outcome=new.status)
             if ended.kind == "answered":
@@ -78,6 +86,11 @@ class Tracker:
             user = ended.slack_users[-1]
             await change.audit(audit_record(request, "answered", ended.at, ended.answer, slack_user=user))
             await change.message(user, f"{request.key}:confirmed", notes.confirmed_late(self._bot.card(request)))
+        if is_new_answer and ended.slack_users and not request.sent:
+            # Known only from the closed card, since a restored backup had lost it.
+            await change.audit(
+                audit_record(request, "answered", ended.at, ended.answer, slack_user=ended.slack_users[-1])
+            )
         if was and was.slack_users and is_new_answer:
             await change.reply(request, f"{request.key}:replaced", notes.replaced(was.slack_users))
         correction = wording.afterwards(request.question, ended)
@@ -88,15 +101,14 @@ class Tracker:
             note = notes.concerning(Note(text=correction, people=ended.slack_users), self._bot.card(request))
             await change.reply(request, f"corrected:{ended.slack_users}", note, Urgency.CLOSING)
 
-    async def _report_group(self, request: Request, starters: frozenset[str]) -> None:
-        """After the commit, or the last two indexes, ending together, would each leave it to the other."""
-        requests = self._bot.store.requests
-        if await requests.any_open(request.thread):
-            return
-        note = notes.for_starter_of_many(self._bot.card(request), await requests.tally(request.thread))
-        async with self._term.change() as change:
-            for user in starters:
-                await change.message(user, f"{request.thread}:{note.text}", note)
+    async def _for_starter(self, change: Change, request: Request, was: Outcome | None) -> Note | None:
+        requests, card = self._bot.store.requests, self._bot.card(request)
+        if not request.group:
+            return notes.for_starter(card)
+        # The leader's transactions run one at a time, so exactly one index finds that it was the last.
+        if _is_definite(was) or await requests.any_open(request.group, change.connection):
+            return None
+        return notes.for_starter_of_many(card, await requests.tally(request.group, change.connection))
 
     async def _starters_to_tell(self, request: Request) -> frozenset[str]:
         route = self._bot.card(request).rules.route

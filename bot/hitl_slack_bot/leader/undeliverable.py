@@ -5,6 +5,7 @@ import structlog
 from hitl_slack_bot.core.message import Delivery
 from hitl_slack_bot.leader.term import Term
 from hitl_slack_bot.service import notes
+from hitl_slack_bot.service.work import monotonic
 from hitl_slack_bot.slack.api import SlackRefused
 
 log = structlog.get_logger()
@@ -22,7 +23,7 @@ class Undeliverable:
     def wait(self, delivery: Delivery) -> float:
         """A bad channel is tried now and then, not once for each message, or it would use up everyone's rate limit."""
         target = _channel(delivery)
-        if (wait := self._rests_until.get(target, 0) - self._bot.now()) > 0:
+        if (wait := self._rests_until.get(target, 0) - monotonic()) > 0:
             return wait
         self._rests_until.pop(target, None)
         return 0
@@ -30,7 +31,7 @@ class Undeliverable:
     async def report(self, delivery: Delivery, error: SlackRefused) -> float:
         """Tells the request's approvers, at most once a day for each channel."""
         message, bot = delivery.message, self._bot
-        self._rests_until[_channel(delivery)] = bot.now() + _REST
+        self._rests_until[_channel(delivery)] = monotonic() + _REST
         log.error(
             "cannot write to the channel: invite the bot, or change the route", to=message.target, error=error.code
         )

@@ -1,70 +1,33 @@
-"""Slow rounds over what is stored, for changes that nothing announces: settings, groups and deleted cards."""
+"""Slow rounds over what is stored: cards that were deleted or changed behind the bot's back, and pruning."""
 
 from hitl_slack_bot.core.message import Urgency
-from hitl_slack_bot.core.question import fingerprint
-from hitl_slack_bot.core.routes import Routing
-from hitl_slack_bot.leader.term import Term, wake_at
-from hitl_slack_bot.service.work import Lanes, about
+from hitl_slack_bot.leader.review import Review
+from hitl_slack_bot.leader.term import Term
+from hitl_slack_bot.leader.tracker import Tracker
+from hitl_slack_bot.service.work import about
 from hitl_slack_bot.slack.history import History
 from hitl_slack_bot.store.messages import Owed
-
-REVIEWED = "reviewed"
-"""The fact that names the settings with which every open card was last drawn."""
 
 _PRUNE_EVERY = 3_600
 _SHORTEST_ROUND = 12
 """In turns of the patrol, so that a lone card is not looked up every few seconds."""
 
 
-def settings_fingerprint(routing: Routing, airflow_url: str, public_url: str | None) -> str:
-    return fingerprint(routing, airflow_url, public_url)
-
-
 class Upkeep:
-    def __init__(self, term: Term, history: History) -> None:
+    def __init__(self, term: Term, history: History, review: Review, tracker: Tracker) -> None:
         self._term = term
         self._bot = term.bot
         self._history = history
-        self._reviews = Lanes(term.workers, "review", self._review)
+        self._review = review
+        self._tracker = tracker
         self._last = ""
         self._turns = 0
-        self._unrecorded: str | None = None
 
-    async def start(self) -> None:
-        bot = self._bot
-        settings = settings_fingerprint(bot.routing, bot.airflow_url, bot.public_url)
-        if (await bot.store.facts()).get(REVIEWED) != settings:
-            await bot.store.remember(REVIEWED, "")
-            self._unrecorded = settings
-            for key in await bot.store.requests.open():
-                self._reviews.put("", key)
+    def start(self) -> None:
         self._term.workers.every(self._bot.timing.patrol, "patrol", self._patrol)
         self._term.workers.every(_PRUNE_EVERY, "prune", self._prune)
 
-    async def _review(self, key: str, _: object) -> None:
-        requests = self._bot.store.requests
-        async with self._term.request_lock(key):
-            request = await requests.get(key)
-            if request is None or request.outcome:
-                return
-            about(request.attempt.path)
-            reviewed = request.but(link_only=await self._bot.access.link_only_reason(request.terms))
-            route = self._bot.card(request).rules.route
-            if request.routed and route and route.channel:
-                reviewed = reviewed.but(target=route.channel)
-            if reviewed != request or wake_at(self._bot, reviewed) != await requests.wake_at(key):
-                async with self._term.change() as change:
-                    await change.save(reviewed)
-                    await self._bot.store.messages.redirect(change.connection, reviewed.thread, reviewed.target)
-                    await change.redraw(reviewed, Urgency.FRESH)
-            else:
-                # Drawn again and compared; nothing is written unless it differs.
-                self._term.on_owed(Owed(key, request.target, Urgency.BACKLOG))
-
     async def _patrol(self) -> None:
-        if self._unrecorded and not self._reviews:
-            await self._bot.store.remember(REVIEWED, self._unrecorded)
-            self._unrecorded = None
         self._turns += 1
         keys = await self._bot.store.requests.open_after(self._last, 1)
         if not keys:
@@ -72,13 +35,17 @@ class Upkeep:
                 self._last, self._turns = "", 0
             return
         self._last = keys[0]
-        self._reviews.put("patrol", self._last)
-        if request := await self._bot.store.requests.get(self._last):
+        self._review.queue(self._last)
+        if (request := await self._bot.store.requests.get(self._last)) and not request.outcome:
             about(request.attempt.path)
-            for message_id in dict.fromkeys([request.thread, request.key]):
-                await self._check_exists(message_id)
+            if request.group:
+                await self._check(
+                    request.key, request.group, (await self._bot.store.requests.tally(request.group)).votes_id
+                )
+            if request.card:
+                await self._check(request.key, request.card, request.votes_id)
 
-    async def _check_exists(self, message_id: str) -> None:
+    async def _check(self, key: str, message_id: str, votes_id: str) -> None:
         messages = self._bot.store.messages
         delivery = await messages.get(message_id)
         if delivery is None or delivery.spot is None or delivery.owed:
@@ -88,7 +55,10 @@ class Upkeep:
         if thread and thread.ts > delivery.spot.ts:
             # Its parent was deleted and posted anew. Slack keeps the old thread, under a tombstone.
             return
-        if not await self._history.exists(delivery.spot, thread.ts if thread else None):
+        found = await self._history.at(delivery.spot, thread.ts if thread else None, Urgency.BACKLOG)
+        if not (found and found.tag and found.tag.votes == votes_id):
+            # It may be right to show an ending that the store has yet to learn of.
+            await self._tracker.look(key)
             # The update that follows is what proves it gone: history can hide old messages that are still there.
             await messages.doubt([message_id])
             self._term.on_owed(Owed(message_id, delivery.message.target, Urgency.FRESH))

@@ -15,8 +15,8 @@ from hitl_slack_bot.service.bot import Bot
 from hitl_slack_bot.service.work import OUTAGES, Workers
 from hitl_slack_bot.slack.actions import Verb, detail_of, place_of
 from hitl_slack_bot.slack.api import SlackRefused
-from hitl_slack_bot.slack.blocks import NO_UNFURL, Block
-from hitl_slack_bot.slack.note import note_message
+from hitl_slack_bot.slack.blocks import NO_UNFURL, Block, modal, section
+from hitl_slack_bot.slack.note import note_message, note_view
 from hitl_slack_bot.store.database import StoreError
 
 log = structlog.get_logger()
@@ -25,6 +25,8 @@ Payload = dict[str, Any]
 
 # Slack waits 3 s for an acknowledgement.
 _STORE_WITHIN = 2.5
+# A trigger lasts 3 s. What takes longer than this is put into a modal that is already open.
+_PATIENCE = 0.5
 
 
 class NotStored(Exception):
@@ -100,6 +102,21 @@ class Desk:
     async def open_view(self, payload: Payload, view: Block) -> str:
         method = "views.push" if payload.get("view", {}).get("type") == "modal" else "views.open"
         return str((await self.bot.slack.call(method, trigger_id=payload["trigger_id"], view=view))["view"]["id"])
+
+    async def open_when_ready(self, payload: Payload, drawing: Coroutine[Any, Any, Block]) -> str:
+        view = asyncio.create_task(drawing)
+        try:
+            await asyncio.wait([view], timeout=_PATIENCE)
+            if view.done():
+                return await self.open_view(payload, view.result())
+            view_id = await self.open_view(payload, modal("Approvals", [section("Loading…")]))
+            await asyncio.wait([view])
+            shown = note_view(notes.TRY_AGAIN) if view.exception() else view.result()
+            await self.bot.slack.insist("views.update", view_id=view_id, view=shown)
+            view.result()
+            return view_id
+        finally:
+            view.cancel()
 
     async def tell(self, user: str, place: Place, note: Note) -> None:
         """Straight to Slack, not through the store: this must work when the database does not."""

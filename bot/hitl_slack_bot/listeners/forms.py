@@ -3,6 +3,7 @@
 import asyncio
 from typing import Any
 
+from hitl_slack_bot.core.click import Place
 from hitl_slack_bot.core.message import Note
 from hitl_slack_bot.core.request import Request
 from hitl_slack_bot.listeners.desk import Desk, Payload
@@ -10,6 +11,7 @@ from hitl_slack_bot.service import notes
 from hitl_slack_bot.service.work import about
 from hitl_slack_bot.slack import form
 from hitl_slack_bot.slack.actions import FormState, Verb, detail_of, place_of
+from hitl_slack_bot.slack.blocks import Block
 from hitl_slack_bot.slack.note import note_view
 from hitl_slack_bot.store.database import StoreError
 
@@ -23,36 +25,38 @@ class Forms:
         self._desk.soon("form", payload, self._open)
 
     async def _open(self, payload: Payload) -> Note | None:
-        action = payload["actions"][0]
-        request = await self._bot.store.requests.get(action["value"])
-        if note := self._obstacle(request, payload["user"]["id"]):
-            return note
-        assert request
+        action, user = payload["actions"][0], payload["user"]["id"]
+        if (request := await self._bot.store.requests.get(action["value"])) is None:
+            return notes.UNKNOWN
         about(request.attempt.path)
         state = FormState(key=request.key, chosen=int(d) if (d := detail_of(action)) else None, place=place_of(payload))
+        if request.outcome or self._bot.card(request).link_only:
+            return await self._obstacle(request, user, state.place)
         # The form never waits for the check, which is made again when the answer is sent.
-        check = asyncio.create_task(self._refusal(request, state, payload["user"]["id"]))
+        check = asyncio.create_task(self._refusal(request, state, user))
         try:
-            more = {"callback_id": Verb.FORM.value, "private_metadata": state.model_dump_json()}
-            view = await asyncio.to_thread(
-                form.form_view, request.question, chosen=state.chosen, withheld=request.withheld, **more
-            )
-            if check.done() and check.result():
-                return check.result()
-            view_id = await self._desk.open_view(payload, view)
+            view_id = await self._desk.open_when_ready(payload, self._form(request, state, user))
             if note := await check:
                 await self._bot.slack.insist("views.update", view_id=view_id, view=note_view(note))
             return None
         finally:
             check.cancel()
 
+    async def _form(self, request: Request, state: FormState, user: str) -> Block:
+        if note := await self._obstacle(request, user, state.place):
+            return note_view(note)
+        more = {"callback_id": Verb.FORM.value, "private_metadata": state.model_dump_json()}
+        return await asyncio.to_thread(
+            form.form_view, request.question, chosen=state.chosen, withheld=request.withheld, **more
+        )
+
     async def _refusal(self, request: Request, state: FormState, user: str) -> Note | None:
         # With the choice still to make, the person may yet reject.
         return await self._desk.refusal(request, user, rejecting=request.question.is_approval and state.chosen != 0)
 
-    def _obstacle(self, request: Request | None, user: str) -> Note | None:
-        if request is None:
-            return notes.UNKNOWN
+    async def _obstacle(self, request: Request, user: str, place: Place) -> Note | None:
+        if not await self._bot.channels.shows(request, user, place):
+            return notes.NOT_VISIBLE
         card = self._bot.card(request)
         if request.outcome:
             return notes.concerning(notes.too_late(card, user), card)
@@ -66,10 +70,7 @@ class Forms:
         except StoreError:
             return not_stored()
         if request is None or self._bot.card(request).link_only:
-            return {
-                "response_action": "update",
-                "view": note_view(self._obstacle(request, payload["user"]["id"]) or notes.UNKNOWN),
-            }
+            return {"response_action": "update", "view": note_view(notes.LINK_ONLY if request else notes.UNKNOWN)}
         read = await asyncio.to_thread(
             form.read_form,
             request.question,
@@ -85,7 +86,8 @@ class Forms:
     async def suggest(self, payload: Payload) -> dict[str, Any]:
         state = FormState.model_validate_json(payload["view"]["private_metadata"])
         request = await self._bot.store.requests.get(state.key)
-        if request is None or self._obstacle(request, payload["user"]["id"]):
+        in_form = state.place.but(view_id=payload["view"]["id"])
+        if request is None or await self._obstacle(request, payload["user"]["id"], in_form):
             return {"options": []}
         ids = {"block_id": payload["block_id"], "action_id": payload["action_id"]}
         found = await asyncio.to_thread(

@@ -4,16 +4,14 @@ import asyncio
 
 from hitl_slack_bot.core.click import Place
 from hitl_slack_bot.core.message import Note
+from hitl_slack_bot.core.request import Request
 from hitl_slack_bot.listeners.desk import Desk, Payload
 from hitl_slack_bot.service import inbox, notes
 from hitl_slack_bot.service.work import about
-from hitl_slack_bot.slack import listing
 from hitl_slack_bot.slack.actions import detail_of, place_of
 from hitl_slack_bot.slack.blocks import Block
 from hitl_slack_bot.slack.card import whole_view
-
-# A trigger lasts 3 s. What takes longer than this is put into a modal that is already open.
-_PATIENCE = 0.5
+from hitl_slack_bot.slack.note import note_view
 
 
 class Reading:
@@ -41,24 +39,19 @@ class Reading:
         self._desk.soon("show all", payload, self._show_all)
 
     async def _open_list(self, payload: Payload, user: str, place: Place) -> None:
-        await self._open(payload, asyncio.ensure_future(inbox.view(self._bot, user, place)), place)
+        await self._desk.open_when_ready(payload, inbox.view(self._bot, user, place))
 
     async def _show_all(self, payload: Payload) -> Note | None:
         if (request := await self._bot.store.requests.get(payload["actions"][0]["value"])) is None:
             return notes.UNKNOWN
         about(request.attempt.path)
-        await self._open(
-            payload, asyncio.ensure_future(asyncio.to_thread(whole_view, self._bot.card(request))), Place()
-        )
+        await self._desk.open_when_ready(payload, self._whole(request, payload["user"]["id"], place_of(payload)))
         return None
 
-    async def _open(self, payload: Payload, view: asyncio.Future[Block], place: Place) -> None:
-        try:
-            await asyncio.wait([view], timeout=_PATIENCE)
-            if view.done():
-                await self._desk.open_view(payload, view.result())
-                return
-            view_id = await self._desk.open_view(payload, listing.placeholder("Loading…", place))
-            await self._bot.slack.insist("views.update", view_id=view_id, view=await view)
-        finally:
-            view.cancel()
+    async def _whole(self, request: Request, user: str, place: Place) -> Block:
+        if not await self._bot.channels.shows(request, user, place):
+            return note_view(notes.NOT_VISIBLE)
+        if request.outcome:
+            # Only open requests have their tags kept up to date.
+            request = await self._bot.with_current_tags(request)
+        return await asyncio.to_thread(whole_view, self._bot.card(request))

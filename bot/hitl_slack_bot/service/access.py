@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from hitl_slack.names import is_email, is_group
@@ -15,6 +15,9 @@ from hitl_slack_bot.core.request import Terms
 from hitl_slack_bot.core.routes import Routing
 from hitl_slack_bot.memo import Memo
 from hitl_slack_bot.slack.directory import Directory
+
+# The plugin's check needs a DAG's id, but not a real one to say who a user is.
+_ANY_DAG = "any"
 
 _Check = tuple[tuple[str, str], str, tuple[str, ...]]
 
@@ -78,7 +81,30 @@ class Access:
 
     async def link_only_reason(self, terms: Terms) -> str | None:
         rules = policy.rules_for(terms, self._routing)
-        return policy.link_only_reason(terms, rules, await self.roster(terms, rules))
+        if reason := policy.closed_by_rules(terms, rules):
+            return reason
+        roster = await self.roster(terms, rules)
+        return policy.link_only_reason(terms, rules, replace(roster, unable=await self._unable(rules, roster)))
+
+    async def unlisted(self, terms: Terms, users: Iterable[str]) -> set[str]:
+        """Those of these users who cannot answer, whatever Airflow would say."""
+        rules = policy.rules_for(terms, self._routing)
+        roster = Roster(await self._members(rules))
+        return {user for user in users if not await self._is_listed(rules, roster, user)}
+
+    async def _unable(self, rules: Rules, roster: Roster) -> frozenset[str]:
+        """Looks up only as many approvers as it takes to find enough: a group can have hundreds."""
+        able, unable = 0, set()
+        for user in sorted((policy.named_approvers(rules, roster) or frozenset()) - roster.starter_ids):
+            if not await self._is_listed(rules, roster, user):
+                unable.add(user)
+            elif (able := able + 1) == rules.approvals:
+                break
+        return frozenset(unable)
+
+    async def _is_listed(self, rules: Rules, roster: Roster, user: str) -> bool:
+        person = await self._directory.bystander(user)
+        return person.active and policy.unlisted(rules, roster, person) is None
 
     async def roster(self, terms: Terms, rules: Rules) -> Roster:
         guards_starter = terms.starter is not None and not rules.self_approval
@@ -89,10 +115,10 @@ class Access:
         )
 
     async def starter(self, terms: Terms) -> frozenset[str]:
-        return await self._in_slack(terms, "name", terms.starter) if terms.starter else frozenset()
+        return await self._in_slack("name", terms.starter) if terms.starter else frozenset()
 
     async def assignees(self, terms: Terms) -> frozenset[str]:
-        found = await asyncio.gather(*(self._in_slack(terms, "id", user.id) for user in terms.assignees))
+        found = await asyncio.gather(*(self._in_slack("id", user.id) for user in terms.assignees))
         return frozenset().union(*found)
 
     async def expected(self, terms: Terms) -> frozenset[str]:
@@ -121,13 +147,13 @@ class Access:
         ask = self._account if fresh else self._recent_account
         return await ask((identity, terms.dag_id, tuple(each.id for each in terms.assignees)))
 
-    async def _in_slack(self, terms: Terms, kind: str, value: str) -> frozenset[str]:
+    async def _in_slack(self, kind: str, value: str) -> frozenset[str]:
         """The Slack accounts of an Airflow user. Only the plugin can tell the bot their e-mail."""
         username, email = value, None
         if self._routing.answer_as == "person":
             # Without the plugin nobody can answer, but the request should still get its card.
             with suppress(AirflowMisconfigured):
-                account = await self._recent_account(((kind, value), terms.dag_id, ()))
+                account = await self._recent_account(((kind, value), _ANY_DAG, ()))
                 username, email = account.username or username, account.email
         names = policy.slack_names(username, self._routing) + ([email.lower()] if email else [])
         return frozenset().union(*await asyncio.gather(*map(self._directory.users, names)))

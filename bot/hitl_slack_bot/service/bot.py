@@ -3,9 +3,10 @@
 import asyncio
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from hitl_slack_bot.airflow import AirflowClient
+from hitl_slack_bot.core.placement import is_misplaced
 from hitl_slack_bot.core.policy import rules_for
 from hitl_slack_bot.core.request import Request
 from hitl_slack_bot.core.routes import Routing
@@ -30,11 +31,14 @@ class Timing:
     """How often the leader looks for clicks that other replicas took."""
     due: float = 1
     patrol: float = 5
+    review: float = 30
+    """How often tags and groups are looked up again for open requests."""
     lease: float = 15
     show_sending: float = 1
     read_back: float = 30
     """How long a PATCH with no reply must stay without effect before it counts as never applied."""
     give_up: float = 300
+    """How long every try at a click must fail before it is dropped."""
     keep_requests: float = 30 * 86_400
     keep_audit: float | None = None
 
@@ -59,4 +63,11 @@ class Bot:
 
     def card(self, request: Request, sending: str | None = None) -> Card:
         base_url = self.public_url or request.base_url or self.airflow_url
-        return Card(request, rules_for(request.terms, self.routing), base_url, sending)
+        rules = rules_for(request.terms, self.routing)
+        return Card(request, replace(rules, hidden=rules.hidden or is_misplaced(request, rules)), base_url, sending)
+
+    async def with_current_tags(self, request: Request) -> Request:
+        """A DAG's tags can change at any time, and with them its route."""
+        if not self.routing.uses_tags:
+            return request
+        return request.but(terms=request.terms.but(tags=await self.airflow.tags(request.terms.dag_id)))

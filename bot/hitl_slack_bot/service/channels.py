@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 
 from hitl_slack.names import is_email, is_user_id
+from hitl_slack_bot.core.click import Place
 from hitl_slack_bot.core.policy import Person
+from hitl_slack_bot.core.request import Request
 from hitl_slack_bot.memo import Memo
 from hitl_slack_bot.slack.api import SlackRefused
 from hitl_slack_bot.slack.directory import Channel, Directory
@@ -37,6 +39,23 @@ class Channels:
         if remembered is None:
             raise SlackRefused("users.conversations", "not_in_channel")
         return remembered
+
+    async def are_same(self, one: str, other: str) -> bool:
+        try:
+            return one == other or await self.resolve(one) == await self.resolve(other)
+        except SlackRefused:
+            return False
+
+    async def shows(self, request: Request, user: str, place: Place) -> bool:
+        """Whether this person can read the request's card now. Home, a list or a form may be days old."""
+        if (head := await self._store.messages.get(request.thread)) is None:
+            return False
+        channel = head.spot.channel_id if head.spot else head.message.target
+        # Slack lets only those who can read a message press its buttons.
+        if place.view_id is None and place.channel == channel:
+            return True
+        person = await self._directory.person(user)
+        return person.active and bool(await self.visible_to(person, {channel}))
 
     async def visible_to(self, person: Person, wanted: set[str]) -> set[str]:
         """Those of these channel ids and targets that this person can read."""

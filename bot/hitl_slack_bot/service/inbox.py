@@ -67,7 +67,10 @@ async def _page(bot: Bot, user: str, place: Place) -> Block:
     keys, is_all = await _answerable(bot, user, place)
     if place.group:
         # Most indexes have no card, so this list is the only place where a vote on one can be withdrawn.
-        keys = list(dict.fromkeys(keys + await bot.store.requests.voted_on(user, place.group)))
+        voted = await bot.store.requests.voted_on(user, place.group)
+        first = await bot.store.requests.get_all(voted[:1])
+        if first and await bot.channels.shows(first[0], user, place.but(channel=None)):
+            keys = list(dict.fromkeys(keys + voted))
     page = min(place.page, max(len(keys) - 1, 0) // listing.PAGE)
     requests = await bot.store.requests.get_all(keys[page * listing.PAGE :][: listing.PAGE])
     decisions = [] if place.group else await bot.store.audit.decisions_of(user, _RECENT_DECISIONS)

@@ -36,6 +36,16 @@ MISCONFIGURED = Note(
     "run `hitl-slack doctor`."
 )
 LINK_ONLY = Note(text="This request can now be answered in Airflow only.")
+NOT_VISIBLE = Note(text="This request is in a channel that you cannot read.")
+ENDED = Note(text="Your answer was not used, as this request had ended.")
+MAYBE_TOO_LATE = Note(
+    text="Your vote is withdrawn, but an answer that counted on it had already been sent. It stands if Airflow took it."
+)
+VOTER_LAPSED = Note(text="You may no longer answer this request, so your vote was taken back.")
+VOTE_NOT_SHOWN = Note(
+    text="Your vote was taken back, because the card and the bot's database disagreed about it, as they can after a "
+    "backup is restored. Vote again if you still mean it."
+)
 NO_VOTE = Note(text="You have no vote on this request to withdraw.")
 NOTHING_LEFT = Note(text="None of these requests can be answered all at once any more. Look at the message again.")
 BATCH_USED = Note(text="This confirmation was used already or has expired. Look at the message again.")

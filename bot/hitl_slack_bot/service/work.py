@@ -26,6 +26,11 @@ _LONGEST_BACKOFF = 30
 _LONGEST_TURN = 600
 
 
+def monotonic() -> float:
+    """For measuring waits, which the time of day cannot: it can be set forward or back."""
+    return asyncio.get_running_loop().time()
+
+
 def about(path: TaskPath) -> None:
     """Puts the request on every log line until the current piece of work ends."""
     structlog.contextvars.bind_contextvars(dag=path.dag_id, run=path.run_id, task=path.task_id, index=path.map_index)

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from hitl_slack_bot.core.click import Place
 from hitl_slack_bot.core.question import Frozen
@@ -40,6 +40,20 @@ class FormState(Frozen):
     place: Place
 
 
+class Tag(Frozen):
+    """What an open card or parent says of itself, in the value of its link button. A new field needs a default."""
+
+    attempt: Attempt
+    owner: str | None = None
+    """Names the bot's database, since the bots of several Airflows may share one Slack app."""
+    hidden: bool = False
+    votes: str | None = None
+    """The `votes_id` of what the message shows."""
+
+
+_TAG_FORMATS = TypeAdapter[Tag | Attempt](Tag | Attempt)
+
+
 def marked(blocks: list[Block], message_id: str) -> list[Block]:
     """Message metadata is not dependable, so a message carries its id as that of its first block."""
     return [blocks[0] | {"block_id": _MARK + message_id}, *blocks[1:]]
@@ -50,16 +64,23 @@ def mark_of(message: dict[str, Any]) -> str | None:
     return block_id.removeprefix(_MARK) if block_id.startswith(_MARK) else None
 
 
-def attempt_of(message: dict[str, Any]) -> Attempt | None:
-    """An open card or parent names its attempt in the value of its link button."""
-    for block in message.get("blocks", ()):
-        for element in block["elements"] if block.get("type") == "actions" else ():
-            if element.get("action_id") == Verb.LINK.id() and "value" in element:
-                try:
-                    return Attempt.model_validate_json(element["value"])
-                except ValidationError:
-                    return None
-    return None
+def tag_of(message: dict[str, Any]) -> Tag | None:
+    buttons = [each for block in message.get("blocks", ()) if block["type"] == "actions" for each in block["elements"]]
+    value = next((each.get("value") for each in buttons if each.get("action_id") == Verb.LINK.id()), None)
+    try:
+        written = _TAG_FORMATS.validate_json(value or "")
+    except ValidationError:
+        return None
+    # Cards of release 0.1 name only their attempt. One of those with no other button may have been hiding its body.
+    return written if isinstance(written, Tag) else Tag(attempt=written, hidden=len(buttons) == 1)
+
+
+def users_named(message: dict[str, Any]) -> tuple[str, ...]:
+    """Only the bot's own lines hold mentions: those of a closed card name who answered."""
+    sections = [
+        each for block in message.get("blocks", ()) if block["type"] == "rich_text" for each in block["elements"]
+    ]
+    return tuple(each["user_id"] for section in sections for each in section["elements"] if each["type"] == "user")
 
 
 def place_of(payload: dict[str, Any]) -> Place:

@@ -10,7 +10,7 @@ from hitl_slack_bot.core.policy import Rules
 from hitl_slack_bot.core.question import Answer
 from hitl_slack_bot.core.request import Outcome, Request
 from hitl_slack_bot.slack import blocks, options
-from hitl_slack_bot.slack.actions import Verb
+from hitl_slack_bot.slack.actions import Tag, Verb
 from hitl_slack_bot.slack.blocks import Block, button, paragraph, plain, shorten, span
 from hitl_slack_bot.slack.form import answer_blocks
 from hitl_slack_bot.slack.markdown import markdown_blocks
@@ -44,6 +44,7 @@ class Card:
     base_url: str
     sending: str | None = None
     """The person whose answer is on its way to Airflow."""
+    owner: str | None = None
 
     @property
     def subject(self) -> str:
@@ -98,7 +99,9 @@ class Card:
         return self._message([subject, blocks.section(line), blocks.actions(self._link_button())])
 
     def _link_button(self) -> Block:
-        return link_button(self.link, None if self.request.outcome else self.request)
+        request = self.request
+        tag = Tag(attempt=request.attempt, owner=self.owner, hidden=self.rules.hidden, votes=request.votes_id)
+        return link_button(self.link, None if request.outcome else tag)
 
     def _status(self, room: Room) -> tuple[list[Block], Answer | None]:
         request = self.request
@@ -108,14 +111,15 @@ class Card:
             return [
                 paragraph(span("🔒 "), span("Answer this in Airflow. ", bold=True), span(request.link_only or ""))
             ], None
-        if self.sending:
-            sending = [span("⏳ Checking and sending the answer of "), *blocks.people([self.sending]), span("…")]
-            return [paragraph(*sending)], request.proposal
+        status = []
         if request.proposal:
             chosen = shorten(wording.quoted(request.proposal.options), room.line)
             progress = span(f"{len(request.votes)} of {self.rules.approvals} for {chosen}: ", bold=True)
-            return [paragraph(span("🗳️ "), progress, *blocks.people([v.user for v in request.votes]))], request.proposal
-        return [], None
+            status.append(paragraph(span("🗳️ "), progress, *blocks.people([vote.user for vote in request.votes])))
+        if self.sending:
+            sending = [span("⏳ Checking and sending the answer of "), *blocks.people([self.sending]), span("…")]
+            status.append(paragraph(*sending))
+        return status, request.proposal
 
     def _ended(self, outcome: Outcome, room: Room) -> Block:
         line = [
@@ -215,10 +219,15 @@ def usable(link: str, base_url: str) -> str:
     return link if len(link) <= blocks.BUTTON_URL else base_url
 
 
-def link_button(url: str, open_request: Request | None = None) -> Block:
-    """While a request is open, the button's value is how its card is traced after a lost database."""
-    value = open_request and open_request.attempt.model_dump_json()
-    return button("Open in Airflow", Verb.LINK.id(), url=url, value=value)
+def link_button(url: str, tag: Tag | None = None) -> Block:
+    return button("Open in Airflow", Verb.LINK.id(), url=url, value=tag and tag.model_dump_json())
+
+
+def stub(card: Card) -> dict[str, Any]:
+    """What a request leaves behind when it gets a new card. It does not say where: the channel may be private."""
+    line = "This request has moved to a newer card."
+    where = blocks.context(" · ".join(origin(card.request)))
+    return blocks.content(line, [blocks.section(line), blocks.actions(link_button(card.link)), where])
 
 
 def whole_view(card: Card) -> Block:

@@ -1,6 +1,7 @@
 """Who is who in the workspace, and which channels there are."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import structlog
@@ -15,6 +16,7 @@ log = structlog.get_logger()
 
 # Someone removed from a group or deactivated must lose the right to answer within a minute.
 _RIGHTS_LAST = 30
+_BYSTANDERS_LAST = 60
 _NAMES_LAST = 1_800
 
 
@@ -43,6 +45,8 @@ class Directory:
         self._slack = slack
         self.me = me
         self.person = Memo(self._person, _RIGHTS_LAST)
+        self.bystander = Memo(partial(self._person, urgency=Urgency.BACKLOG), _BYSTANDERS_LAST)
+        """Someone who has not clicked. Such lookups must leave Slack's rate limit to those who have."""
         self._with_email = Memo(self._person_with_email, _NAMES_LAST)
         self.direct_channel = Memo(self._direct_channel, 86_400)
         self.channels_of = Memo(self._channels_of, _RIGHTS_LAST, size=256)
@@ -84,9 +88,9 @@ class Directory:
             return group.id if (group := await self.group(name)) else None
         return name if is_user_id(name) or is_group(name) else None
 
-    async def _person(self, user_id: str) -> Person:
+    async def _person(self, user_id: str, urgency: Urgency = Urgency.DECISION) -> Person:
         try:
-            return self._read_person((await self._slack.call("users.info", user=user_id))["user"])
+            return self._read_person((await self._slack.call("users.info", urgency, user=user_id))["user"])
         except SlackRefused as error:
             if error.code in ("user_not_found", "user_not_visible"):
                 return Person(user_id, member=False)

@@ -6,10 +6,10 @@ from typing import Any
 from hitl_slack.link import run_link
 from hitl_slack_bot.core.click import Batch
 from hitl_slack_bot.core.message import Tally
-from hitl_slack_bot.core.request import THREAD_CARDS, Request
+from hitl_slack_bot.core.request import Request
 from hitl_slack_bot.core.wording import count, tallied
 from hitl_slack_bot.slack import blocks, options
-from hitl_slack_bot.slack.actions import Verb
+from hitl_slack_bot.slack.actions import Tag, Verb
 from hitl_slack_bot.slack.blocks import Block, button, paragraph, shorten, span
 from hitl_slack_bot.slack.card import Card, link_button, origin, usable
 
@@ -40,15 +40,20 @@ def parent(sample: Card, tally: Tally, *, partial: bool = False) -> dict[str, An
                 for index in options.offered(request.question, request.withheld)
             ]
         buttons.append(button("Answer one by one…", Verb.LIST.id(), value=request.thread))
-    where = f"The first {THREAD_CARDS} are in this thread." if total > THREAD_CARDS else "Each is in this thread."
+    where = []
     if partial:
-        where = "Any that ended earlier are not counted here; Airflow has them."
+        where = ["Any that ended earlier are not counted here; Airflow has them."]
+    elif tally.cards == total:
+        where = ["Each is in this thread."]
+    elif tally.cards:
+        where = [f"This thread has {count(tally.cards, 'card')}."]
+    tag = Tag(attempt=request.attempt, owner=sample.owner, votes=tally.votes_id)
     layout = [
         blocks.title(heading),
         paragraph(span(example)),
         paragraph(span(tallied(tally), bold=True)),
-        blocks.actions(*buttons, link_button(group_link(sample), request if still_open else None)),
-        blocks.context(" · ".join([*origin(request), where])),
+        blocks.actions(*buttons, link_button(group_link(sample), tag if still_open else None)),
+        blocks.context(" · ".join([*origin(request), *where])),
     ]
     return blocks.content(heading, layout)
 
@@ -57,6 +62,11 @@ def forgotten_parent(task_id: str, link: str) -> dict[str, Any]:
     """For a parent found after a lost database, when none of its indexes waits any more."""
     line = blocks.section("Nothing here is waiting any more. Airflow has the answers.")
     return blocks.content(task_id, [blocks.title(task_id), line, blocks.actions(link_button(link))])
+
+
+def emptied_parent() -> dict[str, Any]:
+    line = "These requests have moved to a newer message."
+    return blocks.content(line, [blocks.section(line)])
 
 
 def _bulk_button(request: Request, index: int, shape: str) -> Block:

@@ -8,7 +8,7 @@ from typing import Any
 import structlog
 
 from hitl_slack_bot.core.message import Origin, Spot, Urgency
-from hitl_slack_bot.slack.actions import attempt_of, mark_of
+from hitl_slack_bot.slack.actions import Tag, mark_of, tag_of, users_named
 from hitl_slack_bot.slack.api import SlackApi, SlackRefused
 
 log = structlog.get_logger()
@@ -21,9 +21,15 @@ _MOST_PAGES = 25
 class Found:
     id: str
     spot: Spot
-    origin: Origin | None
+    tag: Tag | None
     """Set while the message shows an open request."""
+    text: str
+    users: tuple[str, ...]
     has_replies: bool
+
+    @property
+    def origin(self) -> Origin | None:
+        return Origin(attempt=self.tag.attempt, subject=self.text, hidden=self.tag.hidden) if self.tag else None
 
 
 class History:
@@ -31,22 +37,26 @@ class History:
         self._slack = slack
         self._bot_id = bot_id
 
-    async def since(self, channel: str, oldest: float, thread_ts: str | None = None) -> AsyncIterator[Found]:
+    async def since(
+        self, channel: str, oldest: float, thread_ts: str | None = None, urgency: Urgency = Urgency.CLOSING
+    ) -> AsyncIterator[Found]:
         pages = 0
-        async for page in self._pages(channel, thread_ts, Urgency.CLOSING, oldest=f"{oldest:.6f}", limit=_PAGE):
+        async for page in self._pages(channel, thread_ts, urgency, oldest=f"{oldest:.6f}", limit=_PAGE):
             for message in page["messages"]:
                 if message["ts"] != thread_ts and (found := self._recognise(channel, message)):
                     yield found
             if (pages := pages + 1) == _MOST_PAGES:
                 return
 
-    async def exists(self, spot: Spot, thread_ts: str | None) -> bool:
+    async def at(self, spot: Spot, thread_ts: str | None, urgency: Urgency) -> Found | None:
+        """None when the message is gone."""
         exactly = {"oldest": spot.ts, "latest": spot.ts, "inclusive": True, "limit": 2}
-        async for page in self._pages(spot.channel_id, thread_ts, Urgency.BACKLOG, **exactly):
-            # A deleted message that has replies leaves a tombstone.
-            if any(each["ts"] == spot.ts and each.get("subtype") != "tombstone" for each in page["messages"]):
-                return True
-        return False
+        async for page in self._pages(spot.channel_id, thread_ts, urgency, **exactly):
+            for message in page["messages"]:
+                # A deleted message that has replies leaves a tombstone.
+                if message["ts"] == spot.ts and message.get("subtype") != "tombstone":
+                    return self._recognise(spot.channel_id, message)
+        return None
 
     async def remove(self, spare: Spot) -> None:
         try:
@@ -68,6 +78,5 @@ class History:
     def _recognise(self, channel: str, message: dict[str, Any]) -> Found | None:
         if message.get("bot_id") != self._bot_id or not (mark := mark_of(message)):
             return None
-        attempt = attempt_of(message)
-        origin = Origin(attempt=attempt, subject=unescape(message.get("text", ""))) if attempt else None
-        return Found(mark, Spot(channel_id=channel, ts=message["ts"]), origin, bool(message.get("reply_count")))
+        spot, text = Spot(channel_id=channel, ts=message["ts"]), unescape(message.get("text", ""))
+        return Found(mark, spot, tag_of(message), text, users_named(message), bool(message.get("reply_count")))

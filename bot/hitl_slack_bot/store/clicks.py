@@ -11,7 +11,9 @@ from hitl_slack_bot.store.tables import batches, clicks
 
 _ADD = insert(clicks)
 _PENDING = select(clicks.c.seq, clicks.c.key, clicks.c.slack_user, clicks.c.batch).order_by(clicks.c.seq)
-_FIRST = select(clicks.c.data).where(clicks.c.key == bindparam("key")).order_by(clicks.c.seq).limit(1)
+_OF_REQUEST = select(clicks.c.data).where(clicks.c.key == bindparam("key"))
+_FIRST = _OF_REQUEST.order_by(clicks.c.withdraws.desc(), clicks.c.seq).limit(1)
+_WITHDRAWALS = _OF_REQUEST.where(clicks.c.withdraws)
 _REMOVE = delete(clicks).where(clicks.c.key == bindparam("of"), clicks.c.id == bindparam("click"))
 _FINISHED = select(batches.c.data).where(batches.c.confirmed, ~exists().where(clicks.c.batch == batches.c.id))
 
@@ -36,8 +38,16 @@ class Clicks:
         return [Pending(*row) for row in await self._db.rows(_PENDING)]
 
     async def first(self, key: str) -> Click | None:
+        """The oldest, but a withdrawal goes ahead of answers, which may be stuck or may count on its vote."""
         rows = await self._db.rows(_FIRST, {"key": key})
         return Click.model_validate_json(rows[0].data) if rows else None
+
+    async def of_user(self, key: str, user: str) -> list[Click]:
+        rows = await self._db.rows(_OF_REQUEST.filter_by(slack_user=user).order_by(clicks.c.seq), {"key": key})
+        return [Click.model_validate_json(row.data) for row in rows]
+
+    async def has_withdrawal(self, connection: AsyncConnection, key: str) -> bool:
+        return await connection.scalar(_WITHDRAWALS, {"key": key}) is not None
 
     async def remove(self, connection: AsyncConnection, click: Click) -> None:
         await connection.execute(_REMOVE, {"of": click.key, "click": click.id})
@@ -66,5 +76,5 @@ class Clicks:
 
 
 def _row(click: Click) -> dict[str, Any]:
-    data = click.model_dump_json()
-    return {"id": click.id, "key": click.key, "slack_user": click.user, "batch": click.batch, "data": data}
+    copied = {"slack_user": click.user, "batch": click.batch, "withdraws": click.intent == "withdraw"}
+    return {"id": click.id, "key": click.key, "data": click.model_dump_json(), **copied}

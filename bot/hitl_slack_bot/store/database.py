@@ -13,7 +13,7 @@ from sqlalchemy import Connection, Executable, Table, event, inspect, make_url, 
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
-SCHEMA = "0001"
+SCHEMA = "0002"
 """The newest migration. Knowing it spares a normal start the import of Alembic."""
 
 _MIGRATIONS = Path(__file__).with_name("migrations")

@@ -41,10 +41,9 @@ class Messages:
     async def change(self, connection: AsyncConnection, message_id: str, **columns: Any) -> None:
         await connection.execute(update(messages).where(messages.c.id == message_id).values(columns))
 
-    async def redirect(self, connection: AsyncConnection, thread: str, target: str) -> None:
-        """Those of a thread's messages that are certainly not posted yet."""
-        unposted = update(messages).filter_by(thread=thread, ts=None, posting_since=None)
-        await connection.execute(unposted.values(target=target))
+    async def retarget(self, connection: AsyncConnection, thread: str, target: str) -> None:
+        """Gives a thread's messages another name for the channel that they are in."""
+        await connection.execute(update(messages).filter_by(thread=thread).values(target=target))
 
     async def retire(self, connection: AsyncConnection, group: str) -> None:
         """Leaves a parent that shows nothing waiting where it is, so that the group gets a new one."""
@@ -53,7 +52,7 @@ class Messages:
         settled = update(messages).where(messages.c.id == group, ~messages.c.stale, ended)
         if (await connection.execute(settled.values(channel_id=None, ts=None, digest=None))).rowcount:
             # The notes sent under the old parent must not keep the same ones from the new.
-            is_card = exists().where(requests.c.key == messages.c.id)
+            is_card = exists().where(requests.c.thread == group, requests.c.card == messages.c.id)
             is_note = (messages.c.thread == group) & (messages.c.id != group) & ~is_card
             await connection.execute(delete(messages).where(is_note, ~messages.c.stale))
 
@@ -82,8 +81,15 @@ class Messages:
     async def count_owed(self) -> int:
         return int((await self._db.rows(select(func.count()).where(messages.c.stale)))[0][0])
 
-    async def is_owned(self, spot: Spot) -> bool:
-        return bool(await self._db.rows(select(messages.c.id).filter_by(**spot.model_dump())))
+    async def owner_of(self, spot: Spot) -> str | None:
+        rows = await self._db.rows(select(messages.c.id).filter_by(**spot.model_dump()))
+        return rows[0].id if rows else None
+
+    async def newest_cards(self) -> dict[str, float]:
+        """By channel id, when Slack took the newest card or parent that the store knows of."""
+        heads = select(messages.c.channel_id, func.max(messages.c.ts)).where(messages.c.ts.is_not(None))
+        heads = heads.where(messages.c.id.in_(select(requests.c.thread))).group_by(messages.c.channel_id)
+        return {channel: float(ts) for channel, ts in await self._db.rows(heads)}
 
     # What follows records facts about Slack. They stay true when the lease moves, so they need no fence.
 
@@ -97,7 +103,12 @@ class Messages:
 
     async def found(self, message: Message, spot: Spot, now: float, *, owed: bool) -> bool:
         await self._db.write(self._add, _row(message, Urgency.CLOSING, now) | {"stale": owed} | spot.model_dump())
-        return await self.bind(message.id, spot)
+        if not await self.bind(message.id, spot):
+            return False
+        if owed:
+            shown = {"data": message.model_dump_json(), "thread": message.parent or message.id}
+            await self._db.write(update(messages).filter_by(id=message.id).values(**_BEHIND, **shown))
+        return True
 
     async def doubt(self, message_ids: Collection[str] | None = None) -> None:
         """Forget what Slack shows for these messages, or for all that are owed, so that they are drawn again."""

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
-from sqlalchemy import Select, bindparam, case, exists, func, select
+from sqlalchemy import Executable, Select, bindparam, case, exists, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hitl_slack_bot.core import form
 from hitl_slack_bot.core.message import Tally
+from hitl_slack_bot.core.outcome import VANISHED
 from hitl_slack_bot.core.question import fingerprint
-from hitl_slack_bot.core.request import Request
+from hitl_slack_bot.core.request import THREAD_CARDS, Request
 from hitl_slack_bot.store.database import Database
 from hitl_slack_bot.store.tables import clicks, messages, requests
 
@@ -54,6 +56,7 @@ class Requests:
             "voters": "".join(f"<{vote.user}>" for vote in request.votes),
             "terms": request.terms.model_dump_json(),
             "data": request.model_dump_json(),
+            "card": request.card,
         }
         await connection.execute(self._save, row)
 
@@ -77,6 +80,26 @@ class Requests:
 
     async def open_after(self, key: str, limit: int) -> list[str]:
         return await self._keys(select(requests.c.key).where(_OPEN, requests.c.key > key).order_by("key").limit(limit))
+
+    async def open_terms(self) -> list[tuple[str, str]]:
+        """Each pair of terms, as JSON, and status that open requests have."""
+        return [*await self._db.rows(select(requests.c.terms, requests.c.status).where(_OPEN).distinct())]
+
+    async def with_terms(self, pairs: set[tuple[str, str]]) -> list[str]:
+        rows = await self._db.rows(select(requests.c.key, requests.c.terms, requests.c.status).where(_OPEN))
+        return [key for key, terms, status in rows if (terms, status) in pairs]
+
+    async def with_votes(self) -> list[Request]:
+        rows = await self._db.rows(select(requests.c.data).where(_OPEN, requests.c.voters != ""))
+        return [Request.model_validate_json(row.data) for row in rows]
+
+    async def open_groups(self) -> list[str]:
+        query = select(requests.c.thread).where(_OPEN, requests.c.map_index >= 0).distinct()
+        return [row.thread for row in await self._db.rows(query)]
+
+    async def vanished_since(self, since: float) -> list[str]:
+        gone = requests.c.status.in_(VANISHED), requests.c.ended_at > since
+        return await self._keys(select(requests.c.key).where(*gone))
 
     async def due(self, now: float) -> list[str]:
         return [row.key for row in await self._db.rows(_DUE, {"now": now})]
@@ -102,16 +125,27 @@ class Requests:
 
     async def voted_on(self, user: str, group: str) -> list[str]:
         voted = requests.c.voters.contains(f"<{user}>")
-        return await self._keys(select(requests.c.key).where(requests.c.thread == group, voted).order_by("map_index"))
+        return await self._keys(
+            select(requests.c.key).where(requests.c.thread == group, voted, _OPEN).order_by("map_index")
+        )
 
-    async def tally(self, thread: str) -> Tally:
+    async def tally(self, thread: str, connection: AsyncConnection | None = None) -> Tally:
         columns = (requests.c.status, requests.c.shape)
-        rows = await self._db.rows(select(*columns, func.count()).where(requests.c.thread == thread).group_by(*columns))
+        query = select(*columns, func.count(), func.count(requests.c.card)).filter_by(thread=thread).group_by(*columns)
+        rows = await self._rows(query, connection)
         counts: dict[str, int] = {}
-        for status, _, number in rows:
+        for status, _, number, _ in rows:
             counts[status] = counts.get(status, 0) + number
-        shapes = {shape for status, shape, _ in rows if status == "waiting"}
-        return Tally(counts, shapes.pop() if len(shapes) == 1 else None)
+        shapes = {shape for status, shape, *_ in rows if status == "waiting"}
+        query = select(requests.c.key, requests.c.voters, requests.c.card).filter_by(thread=thread)
+        voted = await self._rows(query.where(_OPEN, requests.c.voters != "").order_by("key"), connection)
+        return Tally(
+            counts,
+            shapes.pop() if len(shapes) == 1 else None,
+            cards=sum(cards for *_, cards in rows),
+            voted=len(voted),
+            votes_id=fingerprint([(key, voters) for key, voters, card in voted if card is None]),
+        )
 
     async def alike(self, thread: str, shape: str) -> list[str]:
         return await self._keys(select(requests.c.key).filter_by(thread=thread, shape=shape).order_by("map_index"))
@@ -120,9 +154,14 @@ class Requests:
         query = select(requests.c.terms).filter_by(thread=thread, status="waiting").distinct().limit(2)
         return len(await self._db.rows(query)) == 1
 
-    async def any_open(self, thread: str) -> bool:
+    async def any_open(self, thread: str, connection: AsyncConnection | None = None) -> bool:
         query = select(requests.c.key).where(requests.c.thread == thread, _OPEN)
-        return bool(await self._keys(query.limit(1)))
+        return bool(await self._rows(query.limit(1), connection))
+
+    async def has_room(self, thread: str, connection: AsyncConnection) -> bool:
+        """Whether a mapped task's thread has fewer requests than it may have cards."""
+        query = select(requests.c.key).filter_by(thread=thread).limit(THREAD_CARDS)
+        return len(await self._rows(query, connection)) < THREAD_CARDS
 
     async def sample_of(self, thread: str) -> Request | None:
         """The first that can be answered, or else the first that is open, or else the first."""
@@ -130,6 +169,9 @@ class Requests:
         query = select(requests.c.data).where(requests.c.thread == thread).order_by(rank, requests.c.map_index)
         rows = await self._db.rows(query.limit(1))
         return Request.model_validate_json(rows[0].data) if rows else None
+
+    async def _rows(self, query: Executable, connection: AsyncConnection | None) -> Sequence[Any]:
+        return (await connection.execute(query)).all() if connection else await self._db.rows(query)
 
     async def _keys(self, query: Select[str]) -> list[str]:
         return [row.key for row in await self._db.rows(query)]

@@ -51,7 +51,9 @@ class Store:
                 still_ended = requests.c.thread.in_(ended.where(requests.c.thread.in_(threads)).correlate(None))
                 await connection.execute(delete(requests).where(still_ended))
                 await connection.execute(delete(messages).where(messages.c.thread.in_(threads), orphaned))
-        await self.database.write(delete(messages).where(messages.c.created_at < requests_before, orphaned))
+        # A card that its request has left can be old by the time that it is owed its stub.
+        settled = ~messages.c.stale | (messages.c.created_at < requests_before - _OWED_GRACE)
+        await self.database.write(delete(messages).where(messages.c.created_at < requests_before, orphaned, settled))
         await self.database.write(delete(batches).where(batches.c.created_at < requests_before, ~batches.c.confirmed))
         if audit_before is not None:
             await self.database.write(delete(audit).where(audit.c.at < audit_before))

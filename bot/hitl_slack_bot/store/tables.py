@@ -3,7 +3,19 @@
 Every name has the prefix, so that the bot can share a database with other tables.
 """
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, MetaData, Table, Text, UniqueConstraint
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+    false,
+)
 
 metadata = MetaData()
 
@@ -25,6 +37,7 @@ requests = Table(
     Column("voters", Text, nullable=False),
     Column("terms", Text, nullable=False),
     Column("data", Text, nullable=False),
+    Column("card", Text),
 )
 
 messages = Table(
@@ -55,6 +68,7 @@ clicks = Table(
     Column("slack_user", Text, nullable=False),
     Column("batch", Text),
     Column("data", Text, nullable=False),
+    Column("withdraws", Boolean, nullable=False, server_default=false()),
     sqlite_autoincrement=True,
 )
 

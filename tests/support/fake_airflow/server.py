@@ -85,7 +85,8 @@ class FakeAirflow(Accounts, Reads):
         return self.tasks[path]
 
     def _new_id(self):
-        return str(uuid.UUID(int=next(self._serial)))
+        # With the time, so that a second Airflow gives other ids, as a real one would.
+        return str(uuid.UUID(int=int(self.now() * 1_000) << 32 | next(self._serial)))
 
     async def _handle(self, request):
         await asyncio.sleep(0)
