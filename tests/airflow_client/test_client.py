@@ -69,7 +69,7 @@ async def test_a_failed_answer_is_sorted_and_not_sent_again(fake, outcome, error
 async def test_only_airflows_own_404_means_missing(fake, client):
     await client.discover()
     with pytest.raises(AirflowUnavailable):
-        await client.read(fake.ask(run_id="a/b").path)
+        await client.read(fake.ask(task_id="no/route").path)
     fake.proxy_status = 404
     with pytest.raises(AirflowUnavailable):
         await client.handoff(fake.ask().path)

@@ -13,6 +13,7 @@ from tests.support.postgres import Postgres, binaries
 VERSION = os.environ.get("AIRFLOW_VERSION") or DEFAULT_VERSION
 RELEASE = release(VERSION)
 TEST_DAGS = Path(__file__).parents[1] / "dags"
+PARTNER_API_KEY = "sk-live.4f9a.c2"
 
 
 @contextmanager
@@ -49,5 +50,9 @@ class SharedAirflow(DrivenAirflow):
             components=list(COMPONENTS),
             slack_api_url=f"http://127.0.0.1:{self.slack_port}/api/",
             slack_token="xoxb-sandbox",
-            env={"AIRFLOW_VAR_APPROVALS_CHANNEL": " Deploys "},
+            env={
+                "AIRFLOW_VAR_APPROVALS_CHANNEL": " Deploys ",
+                "AIRFLOW_VAR_PARTNER_API_KEY": PARTNER_API_KEY,
+                "AIRFLOW__SCHEDULER__ALLOWED_RUN_ID_PATTERN": ".+",
+            },
         )

@@ -15,15 +15,16 @@ import structlog
 
 from hitl_slack.handoff import XCOM_KEY
 from hitl_slack.protocol import AUTH_SCHEME, CHECK_PATH, PERSON_HEADER
-from hitl_slack_bot.airflow import refusals
+from hitl_slack_bot.airflow import refusals, rendered
+from hitl_slack_bot.airflow.by_listing import ByListing
 from hitl_slack_bot.airflow.credentials import Credentials
 from hitl_slack_bot.airflow.discovery import EARLIER_TRY, Server, describe, not_airflow
 from hitl_slack_bot.airflow.errors import AirflowError, AirflowMisconfigured, AirflowUnavailable
 from hitl_slack_bot.airflow.login import Login, claims
-from hitl_slack_bot.airflow.rows import MALFORMED, read_response, read_snapshot, read_time
+from hitl_slack_bot.airflow.rows import MALFORMED, read_response, read_snapshot, read_time, without_text
 from hitl_slack_bot.airflow.wire import CONCURRENT_READS, DEADLINE, Reply, ReplyLost, Wire
 from hitl_slack_bot.core.question import Answer
-from hitl_slack_bot.core.snapshot import Attempt, Missing, Page, Response, Snapshot, TaskPath
+from hitl_slack_bot.core.snapshot import UNKNOWN_STARTER, Attempt, Missing, Page, Response, Snapshot, TaskPath
 from hitl_slack_bot.memo import Memo
 
 log = structlog.get_logger(__name__)
@@ -71,6 +72,7 @@ class AirflowClient:
         self._server: Server | None = None
         self._discovered_at = -math.inf
         self._discovery: Memo[None, None] = Memo(self._discover, 0)
+        self._by_listing = ByListing(lambda operation, place, query: self._call(operation, place, lambda _: query))
         self._starters = Memo(self._starter, _CACHE_SECONDS)
         self.tags = Memo(self._tags, _CACHE_SECONDS)
         self._account: Memo[None, str | None] = Memo(self._account_id, _ACCOUNT_CACHE_SECONDS)
@@ -117,7 +119,10 @@ class AirflowClient:
         return await self._page(lambda _: {"limit": limit, "order_by": "-responded_at", "response_received": True})
 
     async def read(self, path: TaskPath) -> Snapshot | Missing:
-        reply = await self._call("get_hitl_detail", _place(path), lambda _: _region(path))
+        if path.is_addressable:
+            reply = await self._call("get_hitl_detail", _place(path), lambda _: _region(path))
+        else:
+            reply = await self._by_listing.request(path)
         if reply.is_missing:
             return Missing(task_exists=reply.detail.startswith("Human-in-the-loop"))
         with self._reading(reply, "read a request") as row:
@@ -125,6 +130,24 @@ class AirflowClient:
             if snapshot is None or snapshot.attempt.path != path:
                 raise ValueError("not the request that was asked for")
             return snapshot
+
+    async def with_masked_copies(self, snapshot: Snapshot) -> Snapshot:
+        """Airflow 3.1 sends a request without its task's rendered fields, which alone show where the secrets are."""
+        path = snapshot.attempt.path
+        if snapshot.masked_copies is not None or snapshot.unreadable:
+            return snapshot
+        if not path.is_addressable:
+            # The list of task instances has no rendered fields either.
+            return without_text(snapshot)
+        reply = await self._call("get_mapped_task_instance", _place(path), lambda _: _region(path))
+        if reply.status == 403 and reply.detail and not reply.rejects_token:
+            log.error("The bot's Airflow account may not read task instances, so the card is link-only")
+            return without_text(snapshot)
+        with self._reading(reply, "read a task instance") as task:
+            if task["id"] != snapshot.attempt.id:
+                raise AirflowUnavailable("The task was cleared while its request was being read: read it again")
+            copies = rendered.masked_copies(task.get("rendered_fields") or {})
+            return snapshot.model_copy(update={"masked_copies": copies})
 
     async def earlier_response(self, attempt: Attempt) -> Response | None:
         """What an attempt was answered before a clear or retry replaced it. Airflow 3.1 does not keep that."""
@@ -139,7 +162,7 @@ class AirflowClient:
 
     async def _earlier_try(self, attempt: Attempt) -> tuple[bool, Response | None]:
         """Whether Airflow's history has this very question, and its answer there."""
-        if EARLIER_TRY not in (await self._known_server()).paths:
+        if EARLIER_TRY not in (await self._known_server()).paths or not attempt.path.is_addressable:
             return False, None
         place = {**_place(attempt.path), "try_number": attempt.try_number}
         reply = await self._call(EARLIER_TRY, place, lambda _: _region(attempt.path))
@@ -150,15 +173,20 @@ class AirflowClient:
             return (True, read_response(row)) if read_time(row["created_at"]) == attempt.created else (False, None)
 
     async def handoff(self, path: TaskPath) -> tuple[object, datetime] | None:
-        place = {**_place(path), "xcom_key": XCOM_KEY}
-        reply = await self._call("get_xcom_entry", place, lambda _: {"map_index": path.map_index, **_region(path)})
+        """The XCom's value and time. The value is None if the XCom exists but cannot be fetched."""
+        if path.is_addressable:
+            place, query = {**_place(path), "xcom_key": XCOM_KEY}, {"map_index": path.map_index, **_region(path)}
+            reply = await self._call("get_xcom_entry", place, lambda _: query)
+        else:
+            reply = await self._by_listing.xcom(path, XCOM_KEY)
         if reply.is_missing:
             return None
         with self._reading(reply, "read an XCom") as xcom:
-            return xcom["value"], read_time(xcom["timestamp"])
+            return xcom.get("value"), read_time(xcom["timestamp"])
 
     async def starter(self, path: TaskPath) -> str | None:
-        return await self._starters((path.dag_id, path.run_id))
+        """None only if nobody started the run. UNKNOWN_STARTER if somebody may have, and Airflow does not say who."""
+        return await self._starters(TaskPath(dag_id=path.dag_id, run_id=path.run_id, task_id=""))
 
     async def dags(self) -> dict[str, tuple[str, ...]]:
         """The tags of every DAG that the account can see."""
@@ -235,10 +263,14 @@ class AirflowClient:
                 log.warning("Could not look at Airflow's API again", error=str(error))
         raise refusals.answer_failure(reply, as_person=person is not None)
 
-    async def _starter(self, run: tuple[str, str]) -> str | None:
-        reply = await self._call("get_dag_run", {"dag_id": run[0], "dag_run_id": run[1]})
+    async def _starter(self, run: TaskPath) -> str | None:
+        if run.is_addressable:
+            reply = await self._call("get_dag_run", {"dag_id": run.dag_id, "dag_run_id": run.run_id})
+        else:
+            reply = await self._by_listing.run(run.dag_id, run.run_id)
         with self._reading(reply, "read a DAG run") as found:
-            return found["triggering_user_name"] or None
+            is_lost = found.get("triggered_by") == "operator" and not self.server.inherits_starter
+            return found["triggering_user_name"] or (UNKNOWN_STARTER if is_lost else None)
 
     async def _tags(self, dag_id: str) -> tuple[str, ...]:
         with self._reading(await self._call("get_dag", {"dag_id": dag_id}), "read a DAG") as dag:

@@ -15,10 +15,14 @@ _REQUIRED = (
     "get_hitl_details",
     "get_hitl_detail",
     "update_hitl_detail",
+    "get_mapped_task_instance",
+    "get_task_instances",
     "get_xcom_entry",
+    "get_xcom_entries",
     "get_dag",
     "get_dags",
     "get_dag_run",
+    "get_dag_runs",
     "get_version",
 )
 # Airflow ignores a filter that it does not know, and would list the wrong requests.
@@ -33,6 +37,11 @@ class Server:
     """A clear or retry stores the new question, and an answer can name the one it is for (3.4 and later)."""
     paths: Mapping[str, str]
     """By operationId."""
+
+    @property
+    def inherits_starter(self) -> bool:
+        """A run that another DAG triggered has that DAG's starter. Like the call for earlier tries, new in 3.2."""
+        return EARLIER_TRY in self.paths
 
     def path(self, operation: str, **parameters: object) -> str:
         return self.paths[operation].format_map({name: _segment(str(value)) for name, value in parameters.items()})

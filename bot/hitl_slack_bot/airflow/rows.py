@@ -1,11 +1,12 @@
-"""From Airflow's JSON to a snapshot that holds no secret."""
+"""From Airflow's JSON to a snapshot without the values of password params."""
 
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
 from hitl_slack.handoff import question_digest
-from hitl_slack.params import as_listed, is_secret, redact
+from hitl_slack.params import MASK, as_listed, is_secret, redact
+from hitl_slack_bot.airflow import rendered
 from hitl_slack_bot.airflow.discovery import WAITING_STATES
 from hitl_slack_bot.core.question import AirflowUser, Answer, Param, Question
 from hitl_slack_bot.core.snapshot import Attempt, Response, Snapshot, TaskPath
@@ -16,8 +17,6 @@ MAX_DEPTH = 40
 MALFORMED = (KeyError, TypeError, ValueError, AttributeError)
 
 _PLACEHOLDER = Question(subject="A request that can be read only in Airflow", options=())
-_TRUNCATED = "Truncated. You can change this behaviour in"
-_MASK = "***"
 
 Row = Mapping[str, Any]
 
@@ -26,13 +25,7 @@ def read_snapshot(row: Row) -> Snapshot | None:
     """None when the row does not even say which attempt it is."""
     try:
         task = row["task_instance"]
-        path = TaskPath(
-            dag_id=task["dag_id"],
-            run_id=task["dag_run_id"],
-            task_id=task["task_id"],
-            map_index=task["map_index"],
-            region=_region(task),
-        )
+        path = read_path(task)
         read_time(row["created_at"])
         known = {
             "attempt": Attempt(path=path, id=task["id"], created_at=row["created_at"], try_number=task["try_number"]),
@@ -46,6 +39,23 @@ def read_snapshot(row: Row) -> Snapshot | None:
             return Snapshot(**known, question=_PLACEHOLDER, response=read_response(row), unreadable=True)
     except MALFORMED:
         return None
+
+
+def without_text(snapshot: Snapshot) -> Snapshot:
+    """For a request that cannot be checked for secrets."""
+    options = snapshot.question.options if snapshot.question.is_approval else (MASK,)
+    question = _PLACEHOLDER.model_copy(update={"options": options})
+    return snapshot.model_copy(update={"question": question, "map_label": None, "unreadable": True})
+
+
+def read_path(task: Row) -> TaskPath:
+    return TaskPath(
+        dag_id=task["dag_id"],
+        run_id=task["dag_run_id"],
+        task_id=task["task_id"],
+        map_index=task["map_index"],
+        region=_region(task),
+    )
 
 
 def read_response(row: Row) -> Response | None:
@@ -97,7 +107,8 @@ def _contents(row: Row) -> dict[str, Any]:
         "assignees": assignees,
         "response": read_response(row),
         "map_label": redact(label, params) if label else None,
-        "rendered_text": _rendered_text(row, params),
+        "asked_in_this_try": _asked_in_this_try(row),
+        **_rendered(row["task_instance"], params),
     }
 
 
@@ -118,20 +129,20 @@ def _public_values(row: Row) -> dict[str, Any]:
     return {} if is_secret(params) else values
 
 
-def _rendered_text(row: Row, params: Mapping[str, Row]) -> tuple[str, str] | None:
-    fields = row["task_instance"].get("rendered_fields") or {}
-    if not {"subject", "body"} <= fields.keys():
-        return None
-    subject, body = fields["subject"], fields["body"] or ""
-    if _is_whole(subject, row["subject"]) and _is_whole(body, row.get("body")):
-        return redact(subject, params), redact(body, params)
-    return None
+def _rendered(task: Row, params: Mapping[str, Row]) -> dict[str, Any]:
+    if not (fields := task.get("rendered_fields")):
+        return {}
+    text = rendered.whole_text(fields)
+    return {
+        "rendered_text": tuple(redact(each, params) for each in text) if text and _within_limits([*text]) else None,
+        "masked_copies": rendered.masked_copies(fields),
+    }
 
 
-def _is_whole(rendered: object, stored: object) -> bool:
-    if not isinstance(rendered, str) or len(rendered) > MAX_SIZE:
-        return False
-    return rendered == stored or not (rendered.startswith(_TRUNCATED) or _MASK in rendered)
+def _asked_in_this_try(row: Row) -> bool:
+    # Both, because the worker's clock gives one and the scheduler's the other, and either may be behind.
+    began = [row["task_instance"].get(name) for name in ("start_date", "queued_when")]
+    return any(began) and all(read_time(row["created_at"]) >= read_time(moment) for moment in began if moment)
 
 
 def _user(user: Row) -> AirflowUser:

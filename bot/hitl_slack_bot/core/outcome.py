@@ -48,7 +48,9 @@ def _answered(request: Request, response: Response) -> Outcome:
     return Outcome(
         kind="answered" if response.by else "defaulted",
         at=response.at,
-        answer=Answer(options=response.answer.options) if request.link_only else response.answer,
+        answer=Answer(options=request.question.as_shown(response.answer.options))
+        if request.link_only
+        else response.answer,
         by=response.by,
         slack_users=sent.users if sent and sent.explains(response) else slack_users,
     )

@@ -7,6 +7,7 @@ from hitl_slack.names import EVERYONE, is_email, is_user_id
 from hitl_slack_bot.core.message import Note
 from hitl_slack_bot.core.request import Restriction, Terms
 from hitl_slack_bot.core.routes import Route, Routing
+from hitl_slack_bot.core.snapshot import UNKNOWN_STARTER
 from hitl_slack_bot.core.wording import count
 
 _MOST_NAMED = 10
@@ -141,6 +142,8 @@ def link_only_reason(terms: Terms, rules: Rules, roster: Roster) -> str | None:
         return "Its approvers, as the route and the DAG name them, include nobody in this workspace."
     if approvers is not None and len(approvers - roster.starter_ids - roster.unable) < rules.approvals:
         return f"It needs {count(rules.approvals, 'approver')}, and fewer than that may approve it."
+    if not rules.self_approval and terms.starter == UNKNOWN_STARTER:
+        return "Whoever started the run may not approve it, and Airflow 3.1 does not say who, if a DAG triggered it."
     if not rules.self_approval and terms.starter and not roster.starter_ids:
         return (
             f"Whoever started the run may not approve it, and the bot cannot tell who {terms.starter} is in Slack. "

@@ -5,6 +5,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from hitl_slack.params import MASK
+
 APPROVE = "Approve"
 REJECT = "Reject"
 
@@ -50,6 +52,10 @@ class Question(Frozen):
     @property
     def is_approval(self) -> bool:
         return not self.multiple and self.options == (APPROVE, REJECT)
+
+    def as_shown(self, chosen: tuple[str, ...]) -> tuple[str, ...]:
+        """Where the options were masked for holding a secret, so is the choice among them."""
+        return self.options if self.options == (MASK,) else chosen
 
     def is_rejected_by(self, options: tuple[str, ...]) -> bool:
         return self.is_approval and options == (REJECT,)

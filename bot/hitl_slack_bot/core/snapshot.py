@@ -4,6 +4,9 @@ from datetime import datetime
 
 from hitl_slack_bot.core.question import AirflowUser, Answer, Frozen, Question, fingerprint
 
+UNKNOWN_STARTER = "another DAG"
+"""Stands for the starter of a run that a person may be behind, where Airflow does not say who."""
+
 
 class TaskPath(Frozen):
     dag_id: str
@@ -12,6 +15,11 @@ class TaskPath(Frozen):
     map_index: int = -1
     region: tuple[str, int] | None = None
     """Which pass of a looping task group, from Airflow 3.4."""
+
+    @property
+    def is_addressable(self) -> bool:
+        """Airflow's router decodes `%2F` before it matches a URL, so none can name a run whose id has a slash."""
+        return "/" not in self.run_id
 
 
 class Attempt(Frozen):
@@ -40,8 +48,18 @@ class Response(Frozen):
     """None when the timeout gave the defaults."""
 
 
+class MaskedCopy(Frozen):
+    """A text in which Airflow's masker has put `***` for each secret."""
+
+    text: str
+    truncated: bool = False
+
+
 class Snapshot(Frozen):
-    """Holds no secret: a secret param's default is None, is cut from the text, and no values are kept beside one."""
+    """A password param's default is None and is cut from the text, and no values are kept beside one.
+
+    The secrets that Airflow masks are still in it, until `take_up` makes a request of it: never store or log one.
+    """
 
     attempt: Attempt
     state: str | None
@@ -56,6 +74,10 @@ class Snapshot(Frozen):
     map_label: str | None = None
     rendered_text: tuple[str, str] | None = None
     """This attempt's subject and body from `rendered_fields`, when they are there and whole."""
+    masked_copies: dict[str, MaskedCopy] | None = None
+    """Those of the task's rendered fields that show a mask. None when Airflow sent no rendered fields."""
+    asked_in_this_try: bool = False
+    """The request was made after this try began, so it cannot be an earlier try's."""
     unreadable: bool = False
     """The attempt could be read but its question could not, so `question` is a placeholder."""
 

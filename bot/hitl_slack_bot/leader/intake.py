@@ -103,6 +103,7 @@ class Intake:
     ) -> Request:
         airflow = self._bot.airflow
         starter = await airflow.starter(snapshot.attempt.path)
+        snapshot = await airflow.with_masked_copies(snapshot)
         request = await asyncio.to_thread(
             take_up,
             snapshot,

@@ -44,6 +44,7 @@ class Reads:
             for task in self.tasks.values()
             if task.state in (wanted or (task.state,))
             and task.stored
+            and _is_selected(task, call)
             and since <= task.created < before
             and received in (None, bool(task.response["responded_at"]))
         ]
@@ -62,7 +63,31 @@ class Reads:
     def _get_dag_run(self, call):
         if (run := (call.place["dag_id"], call.place["dag_run_id"])) not in self.starters:
             raise Refusal(404, "The DagRun was not found")
-        return {"triggering_user_name": self.starters[run]}
+        return self._run(*run)
+
+    def _get_dag_runs(self, call):
+        return _page(call, "dag_runs", [self._run(*run) for run in self.starters if run[0] == call.place["dag_id"]])
+
+    def _run(self, dag_id, run_id):
+        starter, by_dag = self.starters[dag_id, run_id], (dag_id, run_id) in self.triggered_by_dag
+        return {
+            "dag_run_id": run_id,
+            "triggered_by": "operator" if by_dag else "rest_api" if starter else "timetable",
+            "triggering_user_name": None if by_dag and self.release < (3, 2) else starter,
+        }
+
+    def _get_mapped_task_instance(self, call):
+        return self._task(call.place).task_instance()
+
+    def _get_task_instances(self, call):
+        tasks = [task for task in self.tasks.values() if _is_selected(task, call)]
+        found = [task.task_instance() | {"rendered_fields": {}} for task in tasks]
+        return _page(call, "task_instances", found)
+
+    def _get_xcom_entries(self, call):
+        tasks = [task for task in self.tasks.values() if task.xcom and _is_selected(task, call)]
+        entries = [{"run_id": task.path.run_id, "timestamp": task.xcom["timestamp"]} for task in tasks]
+        return _page(call, "xcom_entries", entries)
 
     def _get_dag(self, call):
         if call.place["dag_id"] not in self.tags:
@@ -74,3 +99,15 @@ class Reads:
         page = sorted(self.tags.items())[offset : offset + limit]
         dags = [{"dag_id": dag_id, "tags": [{"name": name} for name in tags]} for dag_id, tags in page]
         return {"dags": dags, "total_entries": len(self.tags)}
+
+
+def _is_selected(task, call):
+    given = {name: values[0] for name, values in call.query.items()} | call.place
+    return all(
+        given.get(name, "~") in ("~", str(getattr(task.path, name))) for name in ("dag_id", "task_id", "map_index")
+    )
+
+
+def _page(call, name, rows):
+    offset, limit = int(call.query["offset"][0]), min(int(call.query["limit"][0]), 100)
+    return {name: rows[offset : offset + limit], "total_entries": len(rows)}

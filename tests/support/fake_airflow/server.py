@@ -33,6 +33,8 @@ class FakeAirflow(Accounts, Reads):
     lose_replies   how many of the next PATCHes take effect and lose their reply
     before_call    called, and awaited if need be, with each Call before it takes effect; `after_call` after it
     plugin         whether the plugin runs
+
+    `secrets` lists what Airflow masks in a task's rendered fields.
     """
 
     def __init__(self, version="3.3.2", now=time.time, *, plugin=True, token_lifetime=86400):
@@ -40,6 +42,7 @@ class FakeAirflow(Accounts, Reads):
         self.down, self.proxy_status, self.delay, self.lose_replies = False, None, 0, 0
         self.before_call = self.after_call = None
         self.tasks, self.starters, self.tags, self.users = {}, {}, {}, {}
+        self.secrets, self.triggered_by_dag = [], set()
         self.calls, self.counts = deque(maxlen=10_000), Counter()
         self.transport = httpx.MockTransport(self._handle)
         self._tokens, self._serial = {}, count(1)
@@ -67,11 +70,14 @@ class FakeAirflow(Accounts, Reads):
         handoff=None,
         waiting=True,
         custom_operator=False,
+        try_number=1,
+        triggered_by_dag=False,
         **question,
     ):
         """The question is subject, body, options, defaults, multiple, params and assignees.
 
         `handoff` is the XCom's value, or a function of the task that gives it, such as `notifier()`.
+        With a `try_number` over 1, the earlier tries failed before they asked.
         """
         plain = {"subject": "Publish the report?", "body": None, "options": ["Approve", "Reject"], "defaults": None}
         plain |= {"multiple": False, "params": {}, "assignees": []}
@@ -79,9 +85,11 @@ class FakeAirflow(Accounts, Reads):
         run_id = run_id or f"manual__2027-01-01T00:00:00+00:00_{next(self._serial)}"
         path = TaskPath(dag_id=dag_id, run_id=run_id, task_id=task_id, map_index=map_index)
         self.starters[dag_id, run_id] = starter or self.starters.get((dag_id, run_id))
+        if triggered_by_dag:
+            self.triggered_by_dag.add((dag_id, run_id))
         self.tags[dag_id] = self.tags.get(dag_id, ()) if tags is None else tags
         how = {"timeout": timeout, "handoff": handoff, "waiting": waiting, "custom_operator": custom_operator}
-        self.tasks[path] = FakeTask(self, path, as_stored(plain | question), **how)
+        self.tasks[path] = FakeTask(self, path, as_stored(plain | question), try_number=try_number, **how)
         return self.tasks[path]
 
     def _new_id(self):

@@ -33,12 +33,12 @@ class Patch:
 class FakeTask:
     """`failure` says why it failed: early, invalid, timeout or failed. `patches` has those of every attempt."""
 
-    def __init__(self, airflow, path, question, *, timeout, handoff, waiting, custom_operator):
+    def __init__(self, airflow, path, question, *, timeout, handoff, waiting, custom_operator, try_number):
         self.airflow, self.path, self.question = airflow, path, question
         self.timeout, self.handoff, self.custom_operator = timeout, handoff, custom_operator
         self.patches, self.history = [], {}
         self.stored = self.xcom = self.failure = self._due = self.ended_at = None
-        self.id, self.try_number, self.response = airflow._new_id(), 0, _NO_RESPONSE
+        self.id, self.try_number, self.response = airflow._new_id(), try_number - 1, _NO_RESPONSE
         self.start(waiting=waiting)
 
     @property
@@ -62,6 +62,8 @@ class FakeTask:
     def start(self, *, waiting=True, **changes):
         """Run the task up to its question. With `waiting=False` it stays running until `wait()`."""
         self.try_number += 1
+        # Later than any earlier question, even when the test's clock stands still.
+        self.started = round(max(self.airflow.now(), getattr(self, "created", 0) + 1e-6), 6)
         self._ask(changes, renew=self.stored is None, waiting=waiting)
 
     def wait(self):
@@ -114,8 +116,13 @@ class FakeTask:
         self.airflow.tasks.pop(self.path, None)
 
     def row(self):
-        state, old = self.state, self.airflow.release < (3, 2)
-        task = {
+        task = self.task_instance() | ({"rendered_fields": {}} if self.airflow.release < (3, 2) else {})
+        received = {"response_received": bool(self.response["responded_at"])}
+        return {**self.stored, **self.response, **received, "created_at": self.created_at, "task_instance": task}
+
+    def task_instance(self):
+        state = self.state
+        return {
             **dict.fromkeys(_UNUSED_TASK_FIELDS),
             "max_tries": 0,
             "pool": "default_pool",
@@ -133,10 +140,20 @@ class FakeTask:
             "try_number": self.try_number,
             "state": state,
             "end_date": None if self.ended_at is None else iso(self.ended_at),
-            "rendered_fields": {} if old else {key: _rendered(self.question[key]) for key in ("subject", "body")},
+            "start_date": iso(self.started),
+            "rendered_fields": {key: self._rendered(self.question[key]) for key in ("subject", "body")},
         }
-        received = {"response_received": bool(self.response["responded_at"])}
-        return {**self.stored, **self.response, **received, "created_at": self.created_at, "task_instance": task}
+
+    def _rendered(self, text):
+        if not isinstance(text, str):
+            return text
+        masked = text
+        for secret in self.airflow.secrets:
+            masked = masked.replace(secret, "***")
+        if len(text) <= 4096:
+            return masked
+        kept = f"{masked[:4017]!r}... " if self.airflow.release < (3, 2) else f"{masked[:4015].rstrip()}..."
+        return f"Truncated. You can change this behaviour in [core]max_templated_field_length. {kept}"
 
     def _ask(self, changes, *, renew, waiting):
         self.question = self.question | as_stored(changes)
@@ -201,13 +218,7 @@ class FakeTask:
 
 
 _UNUSED_TASK_FIELDS = (
-    *("logical_date", "start_date", "duration", "hostname", "unixname", "queue", "priority_weight", "operator"),
+    *("logical_date", "duration", "hostname", "unixname", "queue", "priority_weight", "operator"),
     *("operator_name", "queued_when", "scheduled_when", "pid", "executor", "note", "trigger", "triggerer_job"),
     "dag_version",
 )
-
-
-def _rendered(text):
-    if isinstance(text, str) and len(text) > 4096:
-        return f"Truncated. You can change this behaviour in [core]max_templated_field_length. {text[:4000]!r}..."
-    return text
