@@ -10,23 +10,25 @@ from sqlalchemy import bindparam, update
 
 from benchmarks.rig.airflow import DAG_ID
 from benchmarks.rig.inputs import Ask
-from hitl_slack_bot.airflow.rows import read_snapshot
-from hitl_slack_bot.core.click import audit_record
-from hitl_slack_bot.core.intake import Briefing, take_up
+from hitl_slack_bot.core.audit import audit_record
 from hitl_slack_bot.core.message import Message, Urgency
 from hitl_slack_bot.core.policy import rules_for
 from hitl_slack_bot.core.question import Answer, fingerprint
 from hitl_slack_bot.core.request import Request
-from hitl_slack_bot.leader.review import REVIEWED, settings_fingerprint
+from hitl_slack_bot.features.review import REVIEWED, settings_fingerprint
 from hitl_slack_bot.settings import Settings
 from hitl_slack_bot.slack.actions import marked
 from hitl_slack_bot.slack.card import Card
+from hitl_slack_bot.sources.hitl.intake import HandoffFacts, new_request
+from hitl_slack_bot.sources.hitl.rows import read_snapshot
+from hitl_slack_bot.sources.hitl.source import links
 from hitl_slack_bot.store import tables
 from hitl_slack_bot.store.database import Database
 from hitl_slack_bot.store.store import Store
 from hitl_slack_demo import sandbox
 from hitl_slack_demo.sandbox.default import APPROVER
 
+_OWNER = "benchmark"
 _POSTED = update(tables.messages).where(tables.messages.c.id == bindparam("message"))
 
 
@@ -46,7 +48,12 @@ async def prepare(settings: Settings, workspace: sandbox.Workspace, asks: Sequen
     requests = [_taken_up(ask) for ask in asks]
     for request in requests:
         key, channel, ts = request.key, workspace.channel(request.target).id, workspace.new_ts()
-        content = Card(request, rules_for(request.terms, settings.routing), settings.airflow_host).layouts()[0]()
+        content = Card(
+            request,
+            rules_for(request.terms, settings.routing),
+            links(settings.airflow_host, request.path),
+            owner=_OWNER,
+        ).layouts()[0]()
         content["blocks"] = marked(content["blocks"], key)
         workspace.add_message(
             sandbox.Message(workspace.with_ids(content["blocks"]), channel, ts, workspace.app, content["text"])
@@ -63,9 +70,10 @@ async def prepare(settings: Settings, workspace: sandbox.Workspace, asks: Sequen
         for statement, rows in batch.rows.items():
             await store.database.write(statement, rows)
         reviewed = settings_fingerprint(settings.routing, settings.airflow_host, settings.airflow_public_url)
-        await store.remember(REVIEWED, reviewed)
-        for channel in workspace.channels:
-            await store.remember(f"searched:{channel}", "")
+        facts = {REVIEWED: reviewed, "owner": _OWNER} | {f"searched:{each}": str(now) for each in workspace.channels}
+        async with store.database.transaction() as connection:
+            for name, value in facts.items():
+                await store.remember(connection, name, value)
     finally:
         await store.database.close()
 
@@ -77,4 +85,4 @@ def _taken_up(ask: Ask) -> Request:
     snapshot, seen_at = read_snapshot(row), ask.created_at.timestamp()
     assert snapshot
     facts: dict[str, Any] = {"target": ask.channel, "tags": ("deploys",), "starter": "requester"}
-    return take_up(snapshot, Briefing(), airflow_renews=False, seen_at=seen_at, **facts)
+    return new_request(snapshot, HandoffFacts(), airflow_renews=False, seen_at=seen_at, **facts)

@@ -1,13 +1,17 @@
 """The notifier's arguments, from the way DAG authors write them to their clean form."""
 
+import json
 from ast import literal_eval
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import Any, cast
+from dataclasses import asdict
+from typing import Any
 
-from hitl_slack.handoff import Restrictions
 from hitl_slack.link import is_web_address
 from hitl_slack.names import EVERYONE, clean_channel, clean_people
+from hitl_slack.rules import Rules, read_keys
+
+_UNKNOWN = object()
 
 
 def is_template(value: Any) -> bool:
@@ -41,22 +45,33 @@ def read_base_url(value: Any) -> str | None:
     return written.rstrip("/") or None
 
 
-def read_people(argument: str, items: Iterable[Any]) -> list[str]:
-    """An item may itself be a list, as a task's output or a template gives."""
-    people = list(clean_people(_text(argument, name) for item in items for name in as_list(_unprinted(item))))
-    if argument == "mention" and EVERYONE in people:
+def read_mentions(items: Iterable[Any]) -> list[str]:
+    names = list(clean_people(_text("mention", name) for name in flattened(items)))
+    if EVERYONE in names:
         raise ValueError(f"mention cannot be {EVERYONE}: name people or an @group")
-    return people
+    return names
 
 
-def read_rules(approvals: Any, **switches: Any) -> Restrictions:
-    if approvals is not None and (type(approvals) is not int or approvals < 1):
-        raise ValueError(f"approvals is {approvals!r}: write a whole number, 1 or more")
-    for name, value in switches.items():
-        if value is not None and not isinstance(value, bool):
-            raise ValueError(f"{name} is {value!r}: write True or False")
-    rules = {"approvals": approvals, **switches}
-    return cast(Restrictions, {name: value for name, value in rules.items() if value is not None})
+def read_rules(written: Mapping[str, Any], render: Callable[[Any], Any] | None = None) -> dict[str, Any]:
+    """As JSON. Without `render`, as when a DAG is parsed, templates are left out and the rest is checked."""
+
+    def resolved(value: Any) -> Any:
+        if is_template(value):
+            return _unprinted(render(value)) if render else _UNKNOWN
+        if isinstance(value, str) or not isinstance(value, Iterable):
+            return value
+        return [item for item in flattened(map(resolved, value)) if item is not _UNKNOWN]
+
+    values = {name: resolved(value) for name, value in written.items() if value is not None}
+    if unknown := [name for name in values if name not in Rules.__dataclass_fields__]:
+        read_keys(Rules, dict.fromkeys(unknown))
+    rules = read_keys(Rules, {name: [] if v is None else v for name, v in values.items() if v is not _UNKNOWN})
+    return dict(json.loads(json.dumps(rules, default=asdict)))
+
+
+def flattened(items: Iterable[Any]) -> list[Any]:
+    """An item may itself be a list, as a task's output or a template gives."""
+    return [each for item in items for each in as_list(_unprinted(item))]
 
 
 def _unprinted(item: Any) -> Any:

@@ -20,14 +20,6 @@ UNKNOWN_CHANNEL = "#(unknown)"
 FormPart = Literal["options", "params"]
 
 
-class Restrictions(TypedDict, total=False):
-    approvers: list[str]
-    approvals: int
-    self_approval: bool
-    confirm: bool
-    link_only: bool
-
-
 class Message(TypedDict):
     channel_id: str
     ts: str
@@ -37,7 +29,8 @@ class NotifierEntry(TypedDict):
     channel: str | None
     message: Message | None
     mention: list[str]
-    restrictions: Restrictions
+    # The fields of `rules.Rules` that the notifier sets.
+    restrictions: dict[str, Any]
 
 
 class Precautions(TypedDict, total=False):

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,7 +17,7 @@ from hitl_slack.arguments import (
     is_template,
     read_base_url,
     read_channel,
-    read_people,
+    read_mentions,
     read_rendered_channel,
     read_rules,
 )
@@ -69,14 +69,11 @@ class SlackHITLNotifier(BaseNotifier):
     :param slack_conn_id: a connection with the bot token as its password. None leaves all posting to the bot.
     :param base_url: Airflow's address in a browser; by default `[api] base_url`. Templated.
     :param mention: user ids, e-mails or @groups to notify. Templated.
-    :param approvers: who, of those that the route allows, may answer. An empty list means nobody. Templated.
-    :param approvals: how many different people must give the same answer.
-    :param self_approval: False stops whoever started the run from approving it.
-    :param confirm: True asks "are you sure?" before an answer is sent.
-    :param link_only: True keeps the body, the values and the buttons out of Slack.
+    :param rules: any field of `hitl_slack.rules.Rules`, such as `approvers` or `approvals`. They can only narrow the
+        route's. Templated.
     """
 
-    template_fields = ("channel", "base_url", "mention", "approvers")
+    template_fields = ("channel", "base_url", "mention", "rules")
 
     def __init__(
         self,
@@ -85,21 +82,16 @@ class SlackHITLNotifier(BaseNotifier):
         slack_conn_id: str | None = "slack_api_default",
         base_url: str | None = None,
         mention: str | Iterable[str] | None = None,
-        approvers: str | Iterable[str] | None = None,
-        approvals: int | None = None,
-        self_approval: bool | None = None,
-        confirm: bool | None = None,
-        link_only: bool | None = None,
+        **rules: Any,
     ) -> None:
         super().__init__()
         self.channel = channel if is_template(channel) else read_channel(channel)
         self.slack_conn_id = slack_conn_id
         self.base_url = base_url if is_template(base_url) else read_base_url(base_url)
         self.mention = as_list(mention)
-        self.approvers = None if approvers is None else as_list(approvers)
-        self.rules = read_rules(approvals, self_approval=self_approval, confirm=confirm, link_only=link_only)
-        for argument, people in (("mention", self.mention), ("approvers", self.approvers or [])):
-            read_people(argument, [name for name in people if not is_template(name)])
+        self.rules = {name: list(value) if isinstance(value, Iterator) else value for name, value in rules.items()}
+        read_mentions(name for name in self.mention if not is_template(name))
+        read_rules(self.rules)
 
     def __repr__(self) -> str:
         # A mapped task's serialised form holds this, and a memory address would make a new DAG version each parse.
@@ -160,14 +152,11 @@ class SlackHITLNotifier(BaseNotifier):
         return self.render_template(value, context, self.get_template_env(dag=context.get("dag")))
 
     def _entry(self, context: Any) -> NotifierEntry:
-        restrictions = self.rules.copy()
-        if self.approvers is not None:
-            approvers = [self._rendered(name, context) for name in self.approvers]
-            restrictions["approvers"] = read_people("approvers", approvers)
+        restrictions = read_rules(self.rules, lambda template: self._rendered(template, context))
         mention: list[str] = []
         for name in self.mention:
             try:
-                mention += read_people("mention", [self._rendered(name, context)])
+                mention += read_mentions([self._rendered(name, context)])
             except Exception as error:
                 self.log.warning("Skipping a mention: %s", error)
         return {

@@ -6,8 +6,8 @@ import httpx
 import pytest
 import respx
 
-from hitl_slack_bot.airflow import (
-    AirflowClient,
+from hitl_slack_bot.core.question import Answer
+from hitl_slack_bot.sources.airflow import (
     AirflowMisconfigured,
     AirflowUnavailable,
     AnswerRefused,
@@ -16,8 +16,8 @@ from hitl_slack_bot.airflow import (
     TokenCommand,
     TokenFile,
 )
-from hitl_slack_bot.airflow.rows import read_snapshot
-from hitl_slack_bot.core.question import Answer
+from hitl_slack_bot.sources.hitl.rows import read_snapshot
+from tests.support.clients import opened
 from tests.support.fake_airflow import HOST, FakeAirflow, param
 
 APPROVER = ("email", "Approver@example.com")
@@ -30,7 +30,7 @@ def fake():
 
 @pytest.fixture
 async def client(fake):
-    async with aclosing(fake.client()) as client:
+    async with aclosing((client := fake.client()).airflow):
         yield client
 
 
@@ -59,7 +59,7 @@ async def test_a_failed_answer_is_sorted_and_not_sent_again(fake, outcome, error
     with respx.mock as router:
         patch = router.patch().mock(side_effect=[outcome])
         router.route().mock(side_effect=fake.transport.handler)
-        async with aclosing(AirflowClient(HOST, Password("bot", "bot"))) as client:
+        async with opened(HOST, Password("bot", "bot")) as client:
             with pytest.raises(error) as raised:
                 await approve(client, task)
         assert patch.call_count == 1
@@ -67,7 +67,7 @@ async def test_a_failed_answer_is_sorted_and_not_sent_again(fake, outcome, error
 
 
 async def test_only_airflows_own_404_means_missing(fake, client):
-    await client.discover()
+    await client.airflow.discover()
     with pytest.raises(AirflowUnavailable):
         await client.read(fake.ask(task_id="no/route").path)
     fake.proxy_status = 404
@@ -89,18 +89,18 @@ async def test_an_answer_survives_an_expired_login_but_not_a_last_doubt(fake, cl
 
 async def test_many_callers_share_one_login_and_one_lookup(fake, client):
     path = fake.ask(starter="admin").path
-    await client.discover()
+    await client.airflow.discover()
     fake.expire_logins()
     await asyncio.gather(*(client.read(path) for _ in range(100)))
-    assert set(await asyncio.gather(*(client.starter(path) for _ in range(1000)))) == {"admin"}
+    assert set(await asyncio.gather(*(client.airflow.starter(path) for _ in range(1000)))) == {"admin"}
     assert (fake.counts["login"], fake.counts["get_dag_run"]) == (2, 1)
 
 
 async def test_a_wrong_password_is_tried_once(fake):
-    async with aclosing(fake.client("nobody")) as client:
+    async with aclosing((client := fake.client("nobody")).airflow):
         for _ in range(5):
             with pytest.raises(AirflowMisconfigured, match="AIRFLOW_PASSWORD"):
-                await client.discover()
+                await client.airflow.discover()
     assert fake.counts["login"] == 1
 
 
@@ -108,7 +108,7 @@ async def test_a_wrong_password_is_tried_once(fake):
 async def test_a_rotated_token_is_picked_up(fake, tmp_path, by_command):
     file = tmp_path / "token"
     command = TokenCommand((sys.executable, "-c", f"print(open({str(file)!r}).read())"))
-    async with aclosing(AirflowClient(HOST, command if by_command else TokenFile(file), transport=fake.transport)) as c:
+    async with opened(HOST, command if by_command else TokenFile(file), transport=fake.transport) as c:
         for _ in range(2):
             fake.expire_logins()
             file.write_text(fake.token("bot") + "\n")
@@ -117,12 +117,12 @@ async def test_a_rotated_token_is_picked_up(fake, tmp_path, by_command):
 
 async def test_the_plugin_decides_and_its_absence_answers_nothing(fake, client):
     task = fake.ask()
-    assert (await client.may_answer(APPROVER, "report", [])).allowed
-    assert (await client.may_answer(APPROVER, "report", ["admin"])).reason == "not_assigned"
+    assert (await client.airflow.may_answer(APPROVER, "report", [])).allowed
+    assert (await client.airflow.may_answer(APPROVER, "report", ["admin"])).reason == "not_assigned"
     with pytest.raises(AnswerRefused, match="no Airflow user"):
         await approve(client, task, ("username", "nobody"))
     fake.plugin = False
-    for call in (approve(client, task, APPROVER), client.may_answer(APPROVER, "report", [])):
+    for call in (approve(client, task, APPROVER), client.airflow.may_answer(APPROVER, "report", [])):
         with pytest.raises(AirflowMisconfigured, match="plugin"):
             await call
     assert (task.answer, fake.counts["login"]) == (None, 1)
@@ -131,13 +131,13 @@ async def test_the_plugin_decides_and_its_absence_answers_nothing(fake, client):
 async def test_the_version_is_followed_up_and_down(fake, client):
     fake.upgrade("3.0.6")
     with pytest.raises(AirflowMisconfigured, match=r"3\.1 or later"):
-        await client.discover()
+        await client.airflow.discover()
     fake.upgrade("3.1.8")
     fake.ask()
-    await client.discover()
+    await client.airflow.discover()
     fake.upgrade("3.3.2")
     fake.ask()
-    await client.check_upgrade()
+    await client.airflow.check_upgrade()
     assert (await client.waiting(limit=9)).total == 2
     fake.upgrade("3.1.8")
     assert (await client.waiting(limit=9)).total == 1

@@ -8,9 +8,10 @@ from datetime import timedelta
 import httpx
 import pytest
 
-from hitl_slack_bot.airflow import AirflowClient, AnswerRefused, Password
 from hitl_slack_bot.core.question import Answer
 from hitl_slack_bot.core.snapshot import Missing, Snapshot, TaskPath
+from hitl_slack_bot.sources.airflow import AirflowClient, AnswerRefused, Password
+from hitl_slack_bot.sources.hitl.client import HitlClient
 from tests.support.fake_airflow import VERSIONS, FakeAirflow, param
 
 HANDOFF = {"list": [1, None], "text": "2"}
@@ -44,7 +45,7 @@ class World:
 
     @property
     def release(self):
-        return tuple(map(int, self.client.server.version.split(".")[:2]))
+        return tuple(map(int, self.client.airflow.server.version.split(".")[:2]))
 
 
 class Fake(World):
@@ -75,7 +76,7 @@ class Fake(World):
 class Real(World):
     def __init__(self, airflow):
         self.airflow = airflow
-        self.client = AirflowClient(airflow.url, Password("admin", "admin"))
+        self.client = HitlClient(AirflowClient(airflow.url, Password("admin", "admin")))
 
     def start(self, kind, path):
         self._call("POST", f"{path.dag_id}/dagRuns", {"dag_run_id": path.run_id, "logical_date": None})
@@ -98,7 +99,7 @@ class Real(World):
 @pytest.fixture
 async def world(unopened):
     yield unopened
-    await unopened.client.aclose()
+    await unopened.client.airflow.aclose()
 
 
 class Contract:
@@ -106,15 +107,15 @@ class Contract:
         first = await world.waiting("plain")
         client, path, created = world.client, first.attempt.path, first.attempt.created
         assert first.state == ("awaiting_input" if world.release >= (3, 3) else "deferred")
-        assert client.server.renews_requests == (world.release >= (3, 4))
+        assert client.airflow.server.renews_requests == (world.release >= (3, 4))
         listed = await client.waiting(limit=100, since=created, before=created + timedelta(microseconds=1))
         assert [found.attempt for found in listed.snapshots] == [first.attempt]
         assert (await client.waiting(limit=100, since=created, before=created)).total == 0
         value, pushed_at = await client.handoff(path)
         assert value == HANDOFF and pushed_at >= created
-        assert (await client.starter(path), await client.tags(path.dag_id)) == ("admin", ("contract",))
-        assert (await client.dags())[path.dag_id] == ("contract",)
-        assert await client.account_id() == "admin"
+        assert (await client.airflow.starter(path), await client.airflow.tags(path.dag_id)) == ("admin", ("contract",))
+        assert (await client.airflow.dags())[path.dag_id] == ("contract",)
+        assert await client.airflow.account_id() == "admin"
 
         await world.pause(HOLD)
         response = await world.answer(first)

@@ -10,8 +10,8 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer as LoopbackServer
 
-from hitl_slack_bot.airflow import (
-    AirflowClient,
+from hitl_slack_bot.core.question import Answer
+from hitl_slack_bot.sources.airflow import (
     AirflowError,
     AirflowMisconfigured,
     AirflowUnavailable,
@@ -22,9 +22,9 @@ from hitl_slack_bot.airflow import (
     TokenFile,
     credentials,
 )
-from hitl_slack_bot.airflow.rows import read_snapshot
-from hitl_slack_bot.airflow.wire import Wire
-from hitl_slack_bot.core.question import Answer
+from hitl_slack_bot.sources.airflow.http import Http
+from hitl_slack_bot.sources.hitl.rows import read_snapshot
+from tests.support.clients import opened
 from tests.support.fake_airflow import HOST, FakeAirflow
 from tests.support.virtual_time import on_virtual_time
 
@@ -41,8 +41,8 @@ def approve(client, task):
 @on_virtual_time
 async def test_a_token_is_renewed_once_shortly_before_it_expires():
     fake = FakeAirflow(now=now, token_lifetime=1000)
-    async with aclosing(fake.client()) as client:
-        await client.discover()
+    async with aclosing((client := fake.client()).airflow):
+        await client.airflow.discover()
         await asyncio.sleep(850)
         await client.waiting(limit=1)
         assert fake.counts["login"] == 1
@@ -57,7 +57,7 @@ async def test_a_token_is_renewed_once_shortly_before_it_expires():
 async def test_a_real_refusal_stays_a_refusal_and_costs_one_login_a_minute():
     fake = FakeAirflow("3.4.1", now=now)
     task = fake.ask()
-    async with aclosing(fake.client("viewer")) as client:
+    async with aclosing((client := fake.client("viewer")).airflow):
         for logins in (1, 2):
             for _ in range(5):
                 with pytest.raises(AnswerRefused, match="may not answer"):
@@ -71,8 +71,8 @@ async def test_a_real_refusal_stays_a_refusal_and_costs_one_login_a_minute():
 async def test_an_answer_with_no_reply_in_ten_seconds_is_uncertain_and_not_sent_again():
     fake = FakeAirflow("3.4.1", now=now)
     slow, slower = fake.ask(), fake.ask()
-    async with aclosing(fake.client()) as client:
-        await client.discover()
+    async with aclosing((client := fake.client()).airflow):
+        await client.airflow.discover()
         fake.delay = 9.9
         await approve(client, slow)
         fake.delay = 10.1
@@ -84,21 +84,21 @@ async def test_an_answer_with_no_reply_in_ten_seconds_is_uncertain_and_not_sent_
 @on_virtual_time
 async def test_a_token_file_is_read_each_minute_and_its_absence_does_not_stop_a_good_token(tmp_path):
     fake, file = FakeAirflow(now=now), tmp_path / "token"
-    async with aclosing(AirflowClient(HOST, TokenFile(file), transport=fake.transport)) as client:
+    async with opened(HOST, TokenFile(file), transport=fake.transport) as client:
         file.write_text(f"\ufeff{fake.token('viewer')}\r\n", "utf-8")
-        await client.discover()
+        await client.airflow.discover()
         file.unlink()
         await asyncio.sleep(61)
         assert (await client.waiting(limit=1)).total == 0
 
         file.write_text(fake.token("admin"))
         await asyncio.sleep(61)
-        assert await client.account_id() == "admin"
+        assert await client.airflow.account_id() == "admin"
 
 
 async def test_an_expired_fixed_token_names_its_setting():
     fake = FakeAirflow()
-    async with aclosing(AirflowClient(HOST, FixedToken(fake.token("bot")), transport=fake.transport)) as client:
+    async with opened(HOST, FixedToken(fake.token("bot")), transport=fake.transport) as client:
         assert (await client.waiting(limit=1)).total == 0
         fake.expire_logins()
         with pytest.raises(AirflowMisconfigured, match="check AIRFLOW_API_TOKEN,"):
@@ -114,9 +114,9 @@ async def test_an_expired_fixed_token_names_its_setting():
     ],
 )
 async def test_a_failing_token_command_is_explained_and_never_quoted(arguments, says, capfd):
-    async with aclosing(AirflowClient(HOST, TokenCommand(arguments), transport=FakeAirflow().transport)) as client:
+    async with opened(HOST, TokenCommand(arguments), transport=FakeAirflow().transport) as client:
         with pytest.raises(AirflowError, match=says) as raised:
-            await client.discover()
+            await client.airflow.discover()
     assert "hidden" not in f"{raised.value} {capfd.readouterr()}"
 
 
@@ -127,8 +127,8 @@ async def test_a_token_command_that_hangs_is_given_up_on(monkeypatch):
 
 
 async def status_of(url, ca_file=None):
-    async with aclosing(Wire(str(url), ca_file, None)) as wire:
-        return (await wire.send("GET", "/")).status
+    async with aclosing(Http(str(url), ca_file, None)) as http:
+        return (await http.send("GET", "/")).status
 
 
 async def test_a_private_ca_is_trusted_only_when_named_and_only_for_its_host(tmp_path):
@@ -145,7 +145,7 @@ async def test_a_private_ca_is_trusted_only_when_named_and_only_for_its_host(tmp
             with pytest.raises(AirflowUnavailable, match="certificate is not trusted"):
                 await status_of(url, ca_file)
     with pytest.raises(AirflowMisconfigured, match="AIRFLOW_CA_FILE"):
-        Wire(HOST, tmp_path / "key.pem", None)
+        Http(HOST, tmp_path / "key.pem", None)
 
 
 async def test_https_to_a_plain_server_says_so():

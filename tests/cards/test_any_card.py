@@ -3,13 +3,12 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hitl_slack_bot.core import form
+from hitl_slack_bot.core import form, notes
 from hitl_slack_bot.core.click import Place
 from hitl_slack_bot.core.message import Tally
 from hitl_slack_bot.core.question import AirflowUser, Answer
 from hitl_slack_bot.core.request import Outcome, Terms, Vote
 from hitl_slack_bot.core.snapshot import TaskPath
-from hitl_slack_bot.service import notes
 from hitl_slack_bot.slack import blocks, group, listing
 from hitl_slack_bot.slack.actions import marked
 from hitl_slack_bot.slack.card import whole_view
@@ -47,7 +46,7 @@ def cards(draw):
         terms=terms,
         deadline=NOW + 60,
         map_label=draw(texts),
-        link_only=form.obstacle(question),
+        why_no_buttons=form.obstacle(question),
         **stage,
     )
     return a_card(request, confirm=draw(st.booleans()), approvals=2)
@@ -58,7 +57,7 @@ def cards(draw):
 def test_any_request_gives_messages_and_views_that_slack_takes_and_that_ping_nobody(card):
     messages = [layout() for layout in card.layouts()]
     messages.append(group.parent(card, Tally({"waiting": 2, "cleared": 1}, "shape")))
-    messages.append(note_message(notes.concerning(notes.DROPPED, card)))
+    messages.append(note_message(card.concerning(notes.DROPPED)))
     for message in messages:
         assert problems_in(marked(message["blocks"], card.request.key), "message") == []
         assert set(pings_in(message)) <= {"U0VOTER"}

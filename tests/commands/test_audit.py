@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from hitl_slack_bot.cli import main
 from hitl_slack_bot.commands.audit.periods import period
-from hitl_slack_bot.core.click import AuditRecord
+from hitl_slack_bot.core.audit import AuditRecord
 from tests.commands.running import start
 
 

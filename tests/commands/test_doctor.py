@@ -10,6 +10,7 @@ from hitl_slack_bot.commands.doctor import samples
 from hitl_slack_bot.slack import card
 from hitl_slack_demo.processes import free_port
 from tests.commands.running import report, settings, start
+from tests.store.records import change
 from tests.support.fake_airflow import HOST, FakeAirflow
 
 READS = {
@@ -104,7 +105,8 @@ async def test_a_channel_that_cannot_take_cards(channel, mishap, cure, doctor, s
 async def test_a_renamed_channel_passes_once_the_bot_has_used_it(doctor, sandbox, sqlite_url, open_store):
     sandbox.workspace.rename("#approvals", "decisions")
     assert list((await doctor()).failures) == ["Channel #approvals"]
-    await (await open_store(sqlite_url)).remember("channel:#approvals", "C0APPROVALS")
+    store = await open_store(sqlite_url)
+    await change(store, store.remember, "channel:#approvals", "C0APPROVALS")
     assert (await doctor())("Channel #approvals") == "ok the bot is in #decisions (C0APPROVALS)"
 
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hitl_slack_bot.core import masking
 from hitl_slack_bot.core.question import Question
 from hitl_slack_bot.core.snapshot import MaskedCopy
+from hitl_slack_bot.sources.hitl import masking
 
 KEY = "eyJh.bGci.OiJI"
 

@@ -1,9 +1,10 @@
 import pytest
 
+from hitl_slack.rules import Rules
 from hitl_slack_bot.core import policy
 from hitl_slack_bot.core.policy import Account, Person, Roster
 from hitl_slack_bot.core.question import AirflowUser
-from hitl_slack_bot.core.request import Restriction, Terms
+from hitl_slack_bot.core.request import Terms
 from hitl_slack_bot.core.routes import Route, Routing
 
 MEMBER = Person("U0MEMBER", "member@example.com")
@@ -43,25 +44,25 @@ def test_a_deactivated_approver_is_refused():
 
 
 def test_a_notifier_narrows_the_route_and_never_widens_it():
-    narrowed = (Restriction(approvers=("@others",)),)
+    narrowed = (Rules(approvers=("@others",)),)
     assert refusal(MEMBER, Route(approvers=("@leads",)), restrictions=narrowed).people == ("U0OTHER",)
-    assert refusal(MEMBER, Route(approvers=("@others",)), restrictions=(Restriction(approvers=("everyone",)),))
+    assert refusal(MEMBER, Route(approvers=("@others",)), restrictions=(Rules(approvers=("everyone",)),))
 
 
 def test_the_strictest_of_the_route_and_every_notifier_holds():
-    limits = (Restriction(approvals=3, confirm=True), Restriction(self_approval=False), Restriction())
+    limits = (Rules(approvals=3, confirm=True), Rules(self_approval=False), Rules())
     terms = Terms(dag_id="pay", task_id="approve", restrictions=limits)
     rules = policy.rules_for(terms, Routing((Route(approvals=2, link_only=True),)))
-    assert (rules.approvals, rules.confirm, rules.self_approval, rules.hidden) == (3, True, False, True)
+    assert (rules.approvals, rules.confirm, rules.self_approval, rules.link_only) == (3, True, False, True)
 
 
 @pytest.mark.parametrize(
     ("route", "facts", "reason"),
     [
-        (None, {"restrictions": (Restriction(approvers=("everyone",)),)}, "No route"),
+        (None, {"restrictions": (Rules(approvers=("everyone",)),)}, "No route"),
         (Route(), {}, "No route"),
         (Route(approvers=()), {}, "nobody"),
-        (Route(approvers=("@others",)), {"restrictions": (Restriction(approvers=("U0MEMBER",)),)}, "nobody"),
+        (Route(approvers=("@others",)), {"restrictions": (Rules(approvers=("U0MEMBER",)),)}, "nobody"),
         (Route(approvers=("@unknown",)), {}, "nobody"),
         (Route(approvers=("U0MEMBER",), approvals=2), {}, "needs 2"),
         (Route(approvers=("everyone",), link_only=True), {}, "Airflow only"),

@@ -2,8 +2,8 @@
 
 import pytest
 
-from hitl_slack_bot.airflow.rows import read_snapshot
 from hitl_slack_bot.core.form.answers import default_answer, problems
+from hitl_slack_bot.sources.hitl.rows import read_snapshot
 from tests.dags._doc_samples import DAG_SAMPLES
 
 pytestmark = pytest.mark.core_flow

@@ -7,8 +7,9 @@ from dataclasses import replace
 import pytest
 
 from hitl_slack.handoff import XCOM_KEY
-from hitl_slack_bot.airflow import AirflowClient, Password
 from hitl_slack_bot.core.snapshot import Missing, TaskPath
+from hitl_slack_bot.sources.airflow import AirflowClient, Password
+from hitl_slack_bot.sources.hitl.client import HitlClient
 from tests.end_to_end.stage import ENDED, Run
 from tests.support.airflow import PARTNER_API_KEY, RELEASE
 
@@ -91,10 +92,10 @@ async def test_a_run_id_with_a_slash_gets_a_card_that_closes_when_the_request_en
     assert "has a slash" in card.text
     await stage.closes(card, "Reject")
 
-    client = AirflowClient(stage.airflow.url, Password("bot", "bot"))
+    client = HitlClient(AirflowClient(stage.airflow.url, Password("bot", "bot")))
     try:
         assert await client.read(TaskPath(dag_id="short_wait", run_id="in/other", task_id="ask")) == Missing(
             task_exists=False
         )
     finally:
-        await client.aclose()
+        await client.airflow.aclose()

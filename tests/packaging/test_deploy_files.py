@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from hitl_slack_bot.service.vitals import Vitals
+from hitl_slack_bot.runtime.metrics import Metrics
 from hitl_slack_bot.settings import load_settings
 from tests.packaging.installing import CHECKOUT, run, without_settings
 
@@ -80,7 +80,7 @@ def test_the_alerts_and_the_manual_name_the_metrics_that_the_bot_has():
     def named_in(path):
         return set(re.findall(r"hitl_slack_\w+", path.read_text()))
 
-    families = (each for each in Vitals().registry.collect() if each.name.startswith("hitl_slack"))
+    families = (each for each in Metrics().registry.collect() if each.name.startswith("hitl_slack"))
     exported = {each.name + ("_total" if each.type == "counter" else "") for each in families}
     assert named_in(ALERTS) <= exported
     assert named_in(CHECKOUT / "docs" / "monitoring.md") == exported

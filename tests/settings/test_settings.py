@@ -9,11 +9,10 @@ import stamina
 import structlog
 
 from hitl_slack_bot import logs
-from hitl_slack_bot.airflow import Password
 from hitl_slack_bot.core.routes import Route
 from hitl_slack_bot.settings import SettingsError, load_database_url, load_settings, settings_problems
 from hitl_slack_bot.settings.model import NAMES
-from hitl_slack_bot.settings.routes_file import RouteTable
+from hitl_slack_bot.sources.airflow import Password
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = (ROOT / ".env.example").read_text()
@@ -155,7 +154,7 @@ def test_a_route_takes_a_quoted_number_and_an_empty_time():
 def test_the_example_and_the_reference_cover_every_setting():
     assert set(re.findall(r"`((?:SLACK|AIRFLOW|HITL_SLACK)_[A-Z_]+)`", REFERENCE)) == set(NAMES)
     assert {name for name in NAMES if f"{name}=" not in EXAMPLE and not name.endswith("_FILE")} == set()
-    assert [key for key in RouteTable.model_fields if f"`{key}`" not in ROUTES_PAGE] == []
+    assert [key for key in Route.__dataclass_fields__ if f"`{key}`" not in ROUTES_PAGE] == []
 
 
 def test_logs_hold_no_token_or_payload_even_at_debug(monkeypatch, request):

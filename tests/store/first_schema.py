@@ -10,10 +10,12 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from hitl_slack_bot.core.click import Batch, Place, audit_record
-from hitl_slack_bot.core.message import Note, Origin, Spot, Urgency
+from hitl_slack.rules import Rules
+from hitl_slack_bot.core.audit import audit_record
+from hitl_slack_bot.core.click import Batch, Place
+from hitl_slack_bot.core.message import MessageRef, Note, Origin, Urgency
 from hitl_slack_bot.core.question import AirflowUser, Answer, Param, Question
-from hitl_slack_bot.core.request import Outcome, Restriction, Sent, Terms, Vote
+from hitl_slack_bot.core.request import Outcome, Sent, Terms, Vote
 from hitl_slack_bot.core.snapshot import Response
 from hitl_slack_bot.store.database import SCHEMA, Database
 from hitl_slack_bot.store.store import Store
@@ -24,7 +26,7 @@ DUMP = Path(__file__).with_suffix(".json")
 
 USER = AirflowUser(id="4", name="approver")
 ANSWER = Answer(options=("Approve",), values={"share": 2.0, "note": "é\0"})
-SPOT = Spot(channel_id="C1", ts="1.000001")
+REF = MessageRef(channel_id="C1", ts="1.000001")
 WAITING = request(
     "waiting",
     question=Question(
@@ -40,7 +42,7 @@ WAITING = request(
         tags=("money",),
         starter="requester",
         assignees=(USER,),
-        restrictions=(Restriction(approvers=("U1", "U2"), approvals=2, self_approval=False, confirm=True),),
+        restrictions=(Rules(approvers=("U1", "U2"), approvals=2, self_approval=False, confirm=True),),
     ),
     base_url="https://airflow.example.com",
     deadline=900,
@@ -58,7 +60,7 @@ WAITING = request(
 )
 REQUESTS = [
     WAITING,
-    request("mapped", 0, map_label="north", link_only="It has a secret field.", withheld=("Reject",)),
+    request("mapped", 0, map_label="north", why_no_buttons="It has a secret field.", withheld=("Reject",)),
     request(
         "ended", outcome=Outcome(kind="answered", at=200, answer=ANSWER, by=USER, slack_users=("U1",), task="done")
     ),
@@ -66,7 +68,7 @@ REQUESTS = [
 MESSAGES = [
     message("group", kind="group", origin=Origin(attempt=WAITING.attempt, subject="Pay?")),
     message("note", kind="note", parent=WAITING.key, note=Note(text="For", people=("U1",), while_open=True)),
-    message("private", kind="private", user="U1", thread_ts=SPOT.ts, note=Note(text="No", subject="Pay?", link="x")),
+    message("private", kind="private", user="U1", thread_ts=REF.ts, note=Note(text="No", subject="Pay?", link="x")),
 ]
 CLICK = click("c", WAITING.key, "U2", intent="endorse", answer=ANSWER, proposal_id="proposal")
 BATCH = Batch(id="b", user="U1", option=0, label="Approve", keys=("x",), place=Place(surface="home"), link="x")
@@ -79,12 +81,12 @@ async def _write(file):
     await save(store, *REQUESTS, wake_at=300)
     for each in MESSAGES:
         await change(store, store.messages.add, each, Urgency.FRESH, 100)
-    await store.messages.bind(WAITING.key, SPOT)
-    await change(store, store.messages.change, "group", offer=SPOT.model_dump_json())
+    await store.messages.bind(WAITING.key, REF)
+    await change(store, store.messages.change, "group", offer=REF.model_dump_json())
     await store.clicks.add([CLICK])
     await store.clicks.offer_batch(BATCH, 100)
     await change(store, store.audit.add, RECORD)
-    await store.remember("channel:#approvals", "C1")
+    await change(store, store.remember, "channel:#approvals", "C1")
     await store.database.close()
 
 

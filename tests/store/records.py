@@ -45,7 +45,7 @@ async def change(store, method, *arguments, **named):
 
 
 async def deliver_all(store):
-    for owed in await store.messages.owed():
+    for owed in await store.messages.queued():
         await change(store, store.messages.settle, await store.messages.get(owed.id), "digest")
 
 

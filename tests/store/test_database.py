@@ -92,7 +92,7 @@ async def test_another_programs_tables_are_left_alone(database_url, open_store):
 
     store = await open_store(database_url)
     await save(store, request())
-    await store.prune(10**10, 10**10)
+    await store.prune(10**10, 10**10, store.database.transaction)
     for name in names:
         assert await store.database.rows(text(f"SELECT * FROM {name}")) == [("theirs",)]
 

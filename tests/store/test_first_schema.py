@@ -28,9 +28,9 @@ async def test_a_database_written_at_the_first_migration_still_holds_everything(
     store = await open_store(database_url)
     assert await store.requests.get_all([each.key for each in first.REQUESTS]) == first.REQUESTS
     assert len(await store.requests.open()) == 2
-    assert len(await store.requests.due(300)) == 3
+    assert [len(await store.requests.due(300, ended=ended)) for ended in (False, True)] == [2, 1]
     assert [(await store.messages.get(each.id)).message for each in first.MESSAGES] == first.MESSAGES
-    assert (await store.messages.get(first.WAITING.key)).spot == (await store.messages.get("group")).offer == first.SPOT
+    assert (await store.messages.get(first.WAITING.key)).ref == (await store.messages.get("group")).offer == first.REF
     assert await store.clicks.first(first.WAITING.key) == first.CLICK
     assert await store.clicks.confirm_batch(first.BATCH.id, "U1", 400)
     assert (await store.clicks.first("x")).place == first.BATCH.place

@@ -24,7 +24,7 @@ async def test_replicas_migrate_and_work_through_a_pooler_in_transaction_mode(pg
 
     async def work(store, number):
         await save(store, request("task", number))
-        await store.remember(str(number), "seen")
+        await change(store, store.remember, str(number), "seen")
         assert (await store.facts())[str(number)] == "seen"
 
     await asyncio.gather(*(work(stores[number % 3], number) for number in range(120)))

@@ -3,46 +3,47 @@
 import asyncio
 from datetime import UTC, datetime
 
-from hitl_slack_bot.core.click import AuditRecord, Batch, Place
-from hitl_slack_bot.core.message import Note, Spot, Urgency
+from hitl_slack_bot.core.audit import AuditRecord
+from hitl_slack_bot.core.click import Batch, Place
+from hitl_slack_bot.core.message import MessageRef, Note, Urgency
 from hitl_slack_bot.core.question import Answer, Param, Question
 from hitl_slack_bot.core.request import Vote
 from hitl_slack_bot.store import audit
 from hitl_slack_bot.store import store as store_module
 from tests.store.records import APPROVAL, audited, change, click, deliver_all, message, request, save
 
-HERE, THERE = Spot(channel_id="C1", ts="1.000001"), Spot(channel_id="C1", ts="2.000001")
+HERE, THERE = MessageRef(channel_id="C1", ts="1.000001"), MessageRef(channel_id="C1", ts="2.000001")
 
 
 async def test_a_request_is_open_until_it_is_saved_as_ended(store):
-    waiting, link_only = request("a", seen_at=50), request("b", link_only="why")
+    waiting, buttonless = request("a", seen_at=50), request("b", why_no_buttons="why")
     assert await store.requests.backlog() == (0, None)
-    await save(store, waiting, link_only)
+    await save(store, waiting, buttonless)
 
     created = datetime(2027, 1, 1, 9, 0, 0, 1, UTC)
-    assert await store.requests.open() == {waiting.key: created, link_only.key: created}
+    assert await store.requests.open() == {waiting.key: created, buttonless.key: created}
     assert await store.requests.backlog() == (2, 50)
-    assert await store.requests.get_all([link_only.key, "unknown", waiting.key]) == [link_only, waiting]
-    first, second = sorted([waiting.key, link_only.key])
+    assert await store.requests.get_all([buttonless.key, "unknown", waiting.key]) == [buttonless, waiting]
+    first, second = sorted([waiting.key, buttonless.key])
     assert [await store.requests.open_after(key, 1) for key in ("", first, second)] == [[first], [second], []]
 
     await save(store, ended := request("a", ended=200))
     assert await store.requests.get(waiting.key) == ended
-    assert list(await store.requests.open()) == [link_only.key]
+    assert list(await store.requests.open()) == [buttonless.key]
     assert await store.requests.get("unknown") is None
 
 
 async def test_requests_come_due_in_order(store):
     for name, wake_at in (("later", 20.5), ("sooner", 10), ("future", 21), ("never", None)):
         await save(store, request(name), wake_at=wake_at)
-    assert await store.requests.due(20.5) == [request("sooner").key, request("later").key]
+    assert await store.requests.due(20.5, ended=False) == [request("sooner").key, request("later").key]
     assert [await store.requests.wake_at(request(name).key) for name in ("later", "never", "x")] == [20.5, None, None]
 
 
 async def test_an_inbox_has_the_most_urgent_first_and_nothing_acted_on(store):
     timeless, late, soon = request("a"), request("b", deadline=900), request("c", deadline=800)
     voted, clicked = request("d", votes=(Vote(user="U12", identity="x"),)), request("e")
-    await save(store, timeless, late, soon, voted, clicked, request("f", ended=1), request("g", link_only="why"))
+    await save(store, timeless, late, soon, voted, clicked, request("f", ended=1), request("g", why_no_buttons="why"))
     await store.clicks.add([click("c", clicked.key, "U12")])
     await store.messages.bind(soon.key, HERE)
 
@@ -53,13 +54,13 @@ async def test_an_inbox_has_the_most_urgent_first_and_nothing_acted_on(store):
 
 
 async def test_a_mapped_task_is_counted_and_listed_by_index(store):
-    done, hidden, ten = request("m", 0, ended=1), request("m", 1, link_only="why"), request("m", 10)
+    done, hidden, ten = request("m", 0, ended=1), request("m", 1, why_no_buttons="why"), request("m", 10)
     two = request("m", 2, votes=(Vote(user="U1", identity="x"),))
     await save(store, ten, two, hidden, done, request("other"))
     requests, thread = store.requests, done.thread
 
     tally = await requests.tally(thread)
-    assert tally.counts == {"approved": 1, "link_only": 1, "waiting": 2}
+    assert tally.counts == {"approved": 1, "no_buttons": 1, "waiting": 2}
     assert await requests.alike(thread, tally.shape) == [two.key, ten.key]
     assert [each.key for each in await requests.candidates("U2", thread)] == [two.key, ten.key]
     assert await requests.voted_on("U1", thread) == [two.key]
@@ -96,43 +97,46 @@ async def test_a_message_stays_owed_when_it_changes_while_being_sent(store):
     await change(store, messages.add, message("second"), Urgency.BACKLOG, 2)
     await change(store, messages.add, message("first"), Urgency.FRESH, 1)
     await change(store, messages.add, message("first", target="#repeat"), Urgency.FRESH, 3)
-    assert await messages.owed() == [("first", "#approvals", Urgency.FRESH), ("second", "#approvals", Urgency.BACKLOG)]
+    assert await messages.queued() == [
+        ("first", "#approvals", Urgency.FRESH),
+        ("second", "#approvals", Urgency.BACKLOG),
+    ]
 
     being_sent = await messages.get("first")
     await change(store, messages.touch, "first", Urgency.DECISION)
     await change(store, messages.settle, being_sent, "old")
-    assert (await messages.owed())[0] == ("first", "#approvals", Urgency.DECISION)
+    assert (await messages.queued())[0] == ("first", "#approvals", Urgency.DECISION)
 
-    await messages.doubt()
+    await messages.invalidate()
     assert (await messages.get("first")).digest is None
     await deliver_all(store)
-    assert (await messages.count_owed(), (await messages.get("first")).digest) == (0, "digest")
-    await messages.doubt(["second"])
-    assert [each.id for each in await messages.owed()] == ["second"]
+    assert (await messages.count_queued(), (await messages.get("first")).digest) == (0, "digest")
+    await messages.invalidate(["second"])
+    assert [each.id for each in await messages.queued()] == ["second"]
     assert await messages.get("unknown") is None
 
 
-async def test_a_spot_has_one_owner_and_a_message_one_spot(store):
+async def test_a_spot_has_one_owner_and_a_message_one_ref(store):
     messages = store.messages
     for name in ("one", "two"):
         await change(store, messages.add, message(name), Urgency.FRESH, 1)
     await change(store, messages.change, "one", posting_since=5.5, offer=THERE.model_dump_json())
     before = await messages.get("one")
-    assert (before.posting_since, before.offer, before.spot) == (5.5, THERE, None)
+    assert (before.posting_since, before.offer, before.ref) == (5.5, THERE, None)
 
     tries = [("one", HERE), ("one", HERE), ("one", THERE), ("two", HERE), ("unknown", THERE)]
     assert [await messages.bind(*each) for each in tries] == [True, True, False, False, False]
     after = await messages.get("one")
-    assert (after.spot, after.posting_since) == (HERE, None)
+    assert (after.ref, after.posting_since) == (HERE, None)
     assert (await messages.owner_of(HERE), await messages.owner_of(THERE)) == ("one", None)
 
 
 async def test_a_message_found_in_slack_is_taken_back_once(store):
-    await store.messages.found(message("lost"), HERE, 1, owed=False)
-    await store.messages.found(message("lost"), THERE, 1, owed=True)
-    await store.messages.found(message("intruder"), HERE, 1, owed=True)
+    await store.messages.found(message("lost"), HERE, 1, stale=False)
+    await store.messages.found(message("lost"), THERE, 1, stale=True)
+    await store.messages.found(message("intruder"), HERE, 1, stale=True)
     found = await store.messages.get("lost")
-    assert (found.spot, found.owed, await store.messages.get("intruder")) == (HERE, False, None)
+    assert (found.ref, found.stale, await store.messages.get("intruder")) == (HERE, False, None)
 
 
 async def test_clicks_queue_in_order_and_no_number_is_used_twice(store):
@@ -186,7 +190,7 @@ async def test_the_audit_is_searched_across_pages(store, monkeypatch):
 
 async def test_a_fact_is_replaced(store):
     for value in ("C1", "C2"):
-        await store.remember("channel:#approvals", value)
+        await change(store, store.remember, "channel:#approvals", value)
     assert await store.facts() == {"channel:#approvals": "C2"}
 
 
@@ -206,14 +210,14 @@ async def test_pruning_takes_only_what_is_old_and_finished(store, monkeypatch):
         await store.clicks.offer_batch(batch, at)
         await change(store, store.audit.add, AuditRecord(at=at, result="answered"))
 
-    await store.prune(500, None)
+    await store.prune(500, None, store.database.transaction)
     everything = [*old, *kept, card_still_open]
     assert await store.requests.get_all([each.key for each in everything]) == [*kept, card_still_open]
     assert [bool(await store.messages.get(each.thread)) for each in everything] == [False] * 3 + [True] * 5
     assert [name for name in notes if await store.messages.get(name)] == ["in open", "new DM"]
     assert [await store.clicks.confirm_batch(name, "U1", 1) for name in ("stale", "fresh")] == [False, True]
     assert len(await audited(store)) == 2
-    await store.prune(500, 500)
+    await store.prune(500, 500, store.database.transaction)
     assert [record.at for record in await audited(store)] == [900]
-    await store.prune(40 * 86_400, None)
-    assert (await store.requests.get(card_still_open.key), await store.messages.count_owed()) == (None, 0)
+    await store.prune(40 * 86_400, None, store.database.transaction)
+    assert (await store.requests.get(card_still_open.key), await store.messages.count_queued()) == (None, 0)

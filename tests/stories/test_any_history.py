@@ -25,8 +25,8 @@ from hitl_slack_bot.core import placement, policy, votes
 from hitl_slack_bot.core.question import fingerprint
 from hitl_slack_bot.core.request import THREAD_CARDS
 from hitl_slack_bot.core.routes import Route, Routing
-from hitl_slack_bot.leader import delivery, ownership
-from hitl_slack_bot.service.bot import Timing
+from hitl_slack_bot.delivery import ownership, planning
+from hitl_slack_bot.runtime.timing import Timing
 from hitl_slack_bot.slack.actions import mark_of, marked, tag_of
 from hitl_slack_demo.sandbox import NotAcknowledged, Refused, ReplyDropped
 from tests.support import virtual_time
@@ -375,7 +375,7 @@ class Histories(RuleBasedStateMachine):
 
     def is_orphan(self, card):
         """After a lost database, cards are left alone unless Airflow can show that one of them was its own."""
-        [(owners,)] = virtual_time.sqlite.execute("SELECT value FROM hitl_slack_facts WHERE name = 'owner'")
+        owners = str([*virtual_time.sqlite.execute("SELECT value FROM hitl_slack_facts WHERE name = 'owner'")])
         tag = tag_of(card.as_json())
         return tag and tag.owner not in owners and all(task.id != tag.attempt.id for task in self.waiting())
 
@@ -383,7 +383,7 @@ class Histories(RuleBasedStateMachine):
         return [task for task in self.world.airflow.tasks.values() if task.state in WAITING and not task.answer]
 
     def wrong_cards(self):
-        if not self.world.leader or not self.world.leader.election.term.owner:
+        if not self.world.leader:
             return ["no leader"]
         every = [card for card in self.cards() if not self.is_orphan(card)]
         parents = [
@@ -508,11 +508,16 @@ def test_the_promises_hold_in_any_history():
     run_histories(int(os.environ.get("HISTORIES", 100)))
 
 
+async def post_again_unseen(planner, message, *_):
+    async with planner.transactions.connect() as connection:
+        await planner.messages.change(connection, message.id, posting_since=None)
+
+
 @pytest.mark.parametrize(
     ("owner", "name", "without", "broken"),
     [
         (policy, "_is_on", lambda *_: True, "promise 6"),
-        (delivery.Deliverer, "_find_post", lambda self, found, *_: self._set(found, posting_since=None), "promises 1"),
+        (planning.Planner, "_find_post", post_again_unseen, "promises 1"),
         (Timing, "hold", property(lambda _: 0), "promise 4"),
         (placement, "wanted_target", lambda request, _: request.target, "promise.* 11"),
         (votes, "without", lambda request, _: request, "promise 12|promise 8"),

@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from hitl_slack_bot.service.bot import Timing
+from hitl_slack_bot.runtime.timing import Timing
 from tests.support.fake_airflow import notifier, param
 from tests.support.virtual_time import sqlite
 from tests.support.world import MANAGERS, story

@@ -3,7 +3,7 @@
 import pytest
 
 from hitl_slack.handoff import UNKNOWN_CHANNEL
-from hitl_slack_bot.airflow.rows import read_snapshot
+from hitl_slack_bot.sources.hitl.rows import read_snapshot
 from tests.support.fake_airflow import VERSIONS, Refusal, notifier, param
 from tests.support.world import OPEN, story
 

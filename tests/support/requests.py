@@ -6,6 +6,7 @@ from hitl_slack_bot.core.request import Request, Terms
 from hitl_slack_bot.core.routes import Route, Routing
 from hitl_slack_bot.core.snapshot import Attempt, Snapshot, TaskPath
 from hitl_slack_bot.slack.card import Card
+from hitl_slack_bot.sources.hitl.source import links
 
 NOW = 1_798_761_600.0
 APPROVAL = Question(subject="Publish the report?", options=("Approve", "Reject"))
@@ -29,4 +30,4 @@ def a_request(**changes):
 
 def a_card(request, sending=None, **route):
     rules = rules_for(request.terms, Routing((Route(approvers=("everyone",), **route),)))
-    return Card(request, rules, "https://airflow.example.com/team", sending)
+    return Card(request, rules, links("https://airflow.example.com/team", request.path), sending)

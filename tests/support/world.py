@@ -20,12 +20,9 @@ from slack_bolt.request.async_request import AsyncBoltRequest
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
+from hitl_slack_bot.app import App
 from hitl_slack_bot.core.routes import Route, Routing
-from hitl_slack_bot.leader.election import Election
-from hitl_slack_bot.leader.lead import lead
-from hitl_slack_bot.listeners.app import bolt_app
-from hitl_slack_bot.listeners.desk import Desk
-from hitl_slack_bot.service.bot import Bot, Timing
+from hitl_slack_bot.runtime.timing import Timing
 from hitl_slack_bot.slack.api import SlackApi
 from hitl_slack_bot.slack.directory import Directory
 from hitl_slack_bot.store.database import Database, StoreError
@@ -102,30 +99,26 @@ class Replica:
     async def _start(self):
         world = self.world
         slack = SlackApi(_Slack(self), speed=1 if world.slack.rate_limits else 1_000)
-        store, airflow = Store(_Database(self)), world.airflow.client()
-        self.bot = Bot(
+        store, airflow = Store(_Database(self)), world.airflow.client().airflow
+        self.app = App(
             store,
             airflow,
             slack,
             await Directory.of(slack),
             world.routing,
             world.airflow_url,
-            None,
-            world.timing,
-            world.bots_clock,
+            timing=world.timing,
+            now=world.bots_clock,
         )
-        self.desk = Desk(self.bot)
-        self._app = bolt_app(self.desk, None)
-        self.election = Election(self.bot, lead)
-        self.election.start()
+        self.app.election.start()
 
     def _run(self, work):
         return self._context.run(asyncio.create_task, work)
 
     @property
     def leads(self):
-        term = self.election.term
-        return self.alive and term is not None and self.world.loop.time() < term.valid_until
+        leadership = self.app.election.leadership
+        return self.alive and leadership is not None and self.world.loop.time() < leadership.valid_until
 
     @property
     def stalled(self):
@@ -139,7 +132,7 @@ class Replica:
             raise asyncio.CancelledError
 
     async def deliver(self, payload):
-        dispatch = self._run(self._app.async_dispatch(AsyncBoltRequest(mode="socket_mode", body=payload)))
+        dispatch = self._run(self.app.bolt.async_dispatch(AsyncBoltRequest(mode="socket_mode", body=payload)))
         await asyncio.wait([dispatch])
         if dispatch.cancelled() or dispatch.result().status != 200:
             raise NotAcknowledged("The bot died or failed before it acknowledged.")
@@ -153,8 +146,7 @@ class Replica:
             task.cancel()
 
     async def stop(self):
-        await self._run(self.election.stop())
-        await self._run(self.desk.workers.stop(1))
+        await self._run(self.app.stop())
         self.kill()
 
     def stall(self):

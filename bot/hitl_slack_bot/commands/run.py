@@ -13,17 +13,15 @@ from slack_bolt.adapter.socket_mode.async_handler import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_sdk.web.async_client import AsyncWebClient
 
-from hitl_slack_bot.airflow import AirflowClient, AirflowMisconfigured, AirflowUnavailable
-from hitl_slack_bot.commands.endpoints import serve
+from hitl_slack_bot.app import App
+from hitl_slack_bot.commands.endpoints import Endpoints, serve
 from hitl_slack_bot.commands.problem import Problem
-from hitl_slack_bot.leader.election import Election
-from hitl_slack_bot.leader.lead import lead
-from hitl_slack_bot.listeners.app import bolt_app
-from hitl_slack_bot.listeners.desk import Desk
-from hitl_slack_bot.service.bot import Bot, Timing
+from hitl_slack_bot.runtime.timing import Timing
 from hitl_slack_bot.settings import Settings
 from hitl_slack_bot.slack.api import SlackApi, SlackBusy, SlackRefused, SlackUnsure
 from hitl_slack_bot.slack.directory import Directory
+from hitl_slack_bot.sources.airflow import AirflowClient, AirflowMisconfigured, AirflowUnavailable
+from hitl_slack_bot.sources.hitl.client import HitlClient
 from hitl_slack_bot.store.database import Database
 from hitl_slack_bot.store.store import Store
 
@@ -32,7 +30,6 @@ log = structlog.get_logger()
 T = TypeVar("T")
 
 _AIRFLOW_AT_START = 10
-_LISTENERS_FINISH = 1
 
 
 def run(settings: Settings) -> None:
@@ -56,23 +53,18 @@ async def _until_stopped(settings: Settings) -> None:
 
 async def _run(settings: Settings) -> None:
     async with AsyncExitStack() as stack:
-        bot = await _open(settings, stack)
-        desk = Desk(bot)
-        stack.push_async_callback(desk.workers.stop, _LISTENERS_FINISH)
-        election = Election(bot, lead)
-        stack.push_async_callback(election.stop)
-
-        secret = settings.slack_signing_secret if settings.slack_app_token is None else None
-        app = bolt_app(desk, secret.get_secret_value() if secret else None)
-        socket = await _connect(app, settings, stack) if settings.slack_app_token else None
+        app = await _open(settings, stack)
+        stack.push_async_callback(app.stop)
+        socket = await _connect(app.bolt, settings, stack) if settings.slack_app_token else None
         if settings.port is not None:
-            await stack.enter_async_context(serve(bot, app, socket, settings.bind, settings.port))
-        election.start()
+            endpoints = Endpoints(app.store, app.airflow, app.slack, app.metrics, app.bolt, socket)
+            await stack.enter_async_context(serve(endpoints, settings.bind, settings.port))
+        app.election.start()
         log.info("connected", mode="socket" if socket else "http", answer_as=settings.answer_as, port=settings.port)
         await asyncio.Future()
 
 
-async def _open(settings: Settings, stack: AsyncExitStack) -> Bot:
+async def _open(settings: Settings, stack: AsyncExitStack) -> App:
     database = Database.at(settings.database_url)
     stack.push_async_callback(database.close)
     await database.migrate()
@@ -84,14 +76,16 @@ async def _open(settings: Settings, stack: AsyncExitStack) -> Bot:
     await _check_airflow(airflow)
     timing = Timing(hold=settings.hold_seconds, keep_requests=settings.keep_requests, keep_audit=settings.keep_audit)
     urls = settings.airflow_host, settings.airflow_public_url
-    return Bot(Store(database), airflow, slack, directory, settings.routing, *urls, timing)
+    secret = settings.slack_signing_secret if settings.slack_app_token is None else None
+    signing_secret = secret.get_secret_value() if secret else None
+    return App(Store(database), airflow, slack, directory, settings.routing, *urls, signing_secret, timing)
 
 
 async def _check_airflow(airflow: AirflowClient) -> None:
     """Wrong settings stop the bot. An Airflow that is only down does not, since the two are often started together."""
     try:
         async with asyncio.timeout(_AIRFLOW_AT_START):
-            await airflow.waiting(limit=1)
+            await HitlClient(airflow).waiting(limit=1)
     except (AirflowUnavailable, TimeoutError) as error:
         log.warning("Airflow cannot be reached yet; the bot keeps trying", error=str(error))
 
@@ -110,7 +104,7 @@ async def _connect(app: AsyncApp, settings: Settings, stack: AsyncExitStack) -> 
     token = settings.slack_app_token.get_secret_value()
     client = AsyncWebClient(token, base_url=settings.slack_api_url, retry_handlers=[])
     # Asked for here, because the SDK would retry a wrong token for ever.
-    opened = await _from_slack("SLACK_APP_TOKEN", SlackApi(client).insist("apps.connections.open"))
+    opened = await _from_slack("SLACK_APP_TOKEN", SlackApi(client).call_with_retries("apps.connections.open"))
     handler = AsyncSocketModeHandler(app, token, web_client=client, ping_interval=5)
     stack.push_async_callback(handler.close_async)
     handler.client.wss_uri = opened["url"]

@@ -1,4 +1,4 @@
-"""A message that the bot owes Slack. Stored as JSON: a new field needs a default."""
+"""A message that Slack should show. Stored as JSON: a new field needs a default."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -17,7 +17,7 @@ class Urgency(IntEnum):
     BACKLOG = 3
 
 
-class Spot(Frozen):
+class MessageRef(Frozen):
     channel_id: str
     ts: str
 
@@ -26,6 +26,8 @@ class Note(Frozen):
     """A short message that never changes."""
 
     text: str
+    advice: str | None = None
+    """What to do about it. The audit and the report of a bulk answer give the text alone."""
     at: float | None = None
     """A time that ends the text, shown in the reader's zone."""
     people: tuple[str, ...] = ()
@@ -67,9 +69,10 @@ class Delivery:
 
     message: Message
     revision: int
-    owed: bool
-    spot: Spot | None
-    offer: Spot | None
+    stale: bool
+    """Slack may not show this revision yet."""
+    ref: MessageRef | None
+    offer: MessageRef | None
     """The notifier's message, which this one may take over."""
     digest: str | None
     """Of what Slack shows; None when that is not known."""

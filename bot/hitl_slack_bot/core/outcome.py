@@ -49,7 +49,7 @@ def _answered(request: Request, response: Response) -> Outcome:
         kind="answered" if response.by else "defaulted",
         at=response.at,
         answer=Answer(options=request.question.as_shown(response.answer.options))
-        if request.link_only
+        if request.why_no_buttons
         else response.answer,
         by=response.by,
         slack_users=sent.users if sent and sent.explains(response) else slack_users,

@@ -1,18 +1,18 @@
 """Where a request's card belongs under today's routes, and whether it may show the body there."""
 
-from hitl_slack_bot.core.policy import Rules, rules_for
+from hitl_slack_bot.core.policy import Policy, rules_for
 from hitl_slack_bot.core.request import Request, group_of
 from hitl_slack_bot.core.routes import Routing
 
 
-def wanted_target(request: Request, rules: Rules) -> str | None:
+def wanted_target(request: Request, rules: Policy) -> str | None:
     """None when the request came by a route, and no route gives it a channel any more."""
     if not request.routed:
         return request.target
     return rules.route.channel if rules.route else None
 
 
-def is_misplaced(request: Request, rules: Rules) -> bool:
+def is_misplaced(request: Request, rules: Policy) -> bool:
     return wanted_target(request, rules) != request.target
 
 
@@ -28,7 +28,7 @@ def follow_route(request: Request, routing: Routing, *, same_channel: bool = Tru
         return request.but(terms=terms.but(hidden_by=terms.hidden_by or "no_route"))
     if not same_channel or terms.hidden_by == "no_route":
         request = moved(request, target)
-    hidden_by = "rule" if rules.hidden else request.terms.hidden_by
+    hidden_by = "rule" if rules.link_only else request.terms.hidden_by
     return request.but(target=target, terms=terms.but(hidden_by=hidden_by))
 
 

@@ -1,40 +1,44 @@
 """Who may answer. Each rule is decided once, here, with a reason that a person can act on."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 from hitl_slack.names import EVERYONE, is_email, is_user_id
+from hitl_slack.rules import Rules
 from hitl_slack_bot.core.message import Note
-from hitl_slack_bot.core.request import Restriction, Terms
+from hitl_slack_bot.core.request import Terms, Vote, Who
 from hitl_slack_bot.core.routes import Route, Routing
 from hitl_slack_bot.core.snapshot import UNKNOWN_STARTER
 from hitl_slack_bot.core.wording import count
 
 _MOST_NAMED = 10
+_STRICTEST = {each.name: pick for each in fields(Rules) if (pick := each.metadata["strictest"])}
 
+_ADD_YOU = "to add you under [people] in the bot's settings"
 _AIRFLOW_SAYS = {
-    "unknown_user": "No Airflow user matches your Slack account. Ask an Airflow admin to give your Airflow user "
-    "your Slack e-mail, or to add you under [people] in the bot's settings.",
-    "ambiguous_user": "Several Airflow users match your Slack account. Ask an Airflow admin to add you under "
-    "[people] in the bot's settings.",
-    "inactive_user": "Your Airflow user is deactivated. Ask an Airflow admin.",
-    "no_permission": "Your Airflow role may not answer requests of this DAG. Ask an Airflow admin.",
+    "unknown_user": (
+        "No Airflow user matches your Slack account.",
+        f" to give your Airflow user your Slack e-mail, or {_ADD_YOU}",
+    ),
+    "ambiguous_user": ("Several Airflow users match your Slack account.", f" {_ADD_YOU}"),
+    "inactive_user": ("Your Airflow user is deactivated.", ""),
+    "no_permission": ("Your Airflow role may not answer requests of this DAG.", ""),
 }
 
 
-@dataclass(frozen=True)
-class Rules:
-    """The route, narrowed by every notifier."""
+@dataclass(frozen=True, kw_only=True)
+class Policy(Rules):
+    """The rules in force for one request: the strictest of its route's and each notifier's."""
 
     route: Route | None
     as_person: bool
-    approver_lists: tuple[tuple[str, ...], ...]
-    """A person must be on each of them."""
-    approvals: int
-    self_approval: bool
-    confirm: bool
-    hidden: bool
-    """`link_only` is set: nothing but the subject may reach Slack."""
+    layers: tuple[Rules, ...]
+    """The route's rules, then each notifier's."""
+
+    @property
+    def approver_lists(self) -> list[tuple[str, ...]]:
+        """A person must be on each of them."""
+        return [each.approvers for each in self.layers if each.approvers is not None]
 
 
 @dataclass(frozen=True)
@@ -68,18 +72,45 @@ class Roster:
     """Named approvers who were found to be deactivated, or to be guests that a group alone cannot admit."""
 
 
-def rules_for(terms: Terms, routing: Routing) -> Rules:
+@dataclass(frozen=True)
+class Eligibility:
+    """The facts needed to decide whether this person may answer."""
+
+    terms: Terms
+    rules: Policy
+    roster: Roster
+    person: Person
+    account: Account | None
+    identity: tuple[str, str] | None
+    """How Airflow is to find them."""
+
+    def refusal(self, *, rejecting: bool = False) -> Note | None:
+        return refusal(self.terms, self.rules, self.roster, self.person, self.account, rejecting=rejecting)
+
+    @property
+    def who(self) -> Who:
+        username = self.account and self.account.username
+        return Who(slack_user=self.person.id, email=self.person.email, airflow_user=username)
+
+    @property
+    def vote(self) -> Vote:
+        in_airflow = (self.account and self.account.id) or (self.identity and self.identity[1].lower())
+        return Vote(user=self.person.id, identity=f"airflow:{in_airflow}" if in_airflow else f"slack:{self.person.id}")
+
+
+class NotListed(Eligibility):
+    """Airflow could not be asked, but the approver lists refuse this person whatever it would say."""
+
+    def refusal(self, *, rejecting: bool = False) -> Note | None:
+        return unlisted(self.rules, self.roster, self.person)
+
+
+def rules_for(terms: Terms, routing: Routing) -> Policy:
     route = routing.route_for(terms.dag_id, terms.task_id, terms.tags)
-    limits: list[Route | Restriction] = [route or Route(), *terms.restrictions]
-    return Rules(
-        route=route,
-        as_person=routing.answer_as == "person",
-        approver_lists=tuple(each.approvers for each in limits if each.approvers is not None),
-        approvals=max(each.approvals for each in limits),
-        self_approval=all(each.self_approval for each in limits),
-        confirm=any(each.confirm for each in limits),
-        hidden=terms.hidden_by is not None or any(each.link_only for each in limits),
-    )
+    layers = (route or Route(), *terms.restrictions)
+    strictest = {name: pick(getattr(layer, name) for layer in layers) for name, pick in _STRICTEST.items()}
+    strictest["link_only"] |= terms.hidden_by is not None
+    return Policy(route=route, as_person=routing.answer_as == "person", layers=layers, **strictest)
 
 
 def airflow_identity(person: Person, routing: Routing) -> tuple[str, str] | None:
@@ -99,14 +130,7 @@ def slack_names(username: str, routing: Routing) -> list[str]:
     return [*named, username.lower()] if is_email(username) else named
 
 
-def voter_identity(person: Person, account: Account | None, routing: Routing) -> str:
-    if account and account.id:
-        return f"airflow:{account.id}"
-    identity = airflow_identity(person, routing)
-    return f"airflow:{identity[1].lower()}" if identity else f"slack:{person.id}"
-
-
-def named_approvers(rules: Rules, roster: Roster) -> frozenset[str] | None:
+def named_approvers(rules: Policy, roster: Roster) -> frozenset[str] | None:
     """The Slack users whom every list allows, or None when the lists leave it open."""
     limited = [names for names in rules.approver_lists if EVERYONE not in names]
     expanded = [
@@ -116,13 +140,13 @@ def named_approvers(rules: Rules, roster: Roster) -> frozenset[str] | None:
     return frozenset.intersection(*expanded) if expanded else None
 
 
-def closed_by_rules(terms: Terms, rules: Rules) -> str | None:
+def closed_by_rules(terms: Terms, rules: Policy) -> str | None:
     """Why nobody may answer in Slack, whoever is in the workspace."""
     if terms.obstacle:
         return terms.obstacle
     if terms.hidden_by == "no_route":
         return "No route in the bot's settings covers this task any more."
-    if rules.hidden:
+    if rules.link_only:
         return "This request is set to be read and answered in Airflow only."
     if not rules.as_person and (rules.route is None or rules.route.approvers is None):
         return "No route in the bot's settings names approvers for this task."
@@ -131,7 +155,7 @@ def closed_by_rules(terms: Terms, rules: Rules) -> str | None:
     return None
 
 
-def link_only_reason(terms: Terms, rules: Rules, roster: Roster) -> str | None:
+def why_no_buttons(terms: Terms, rules: Policy, roster: Roster) -> str | None:
     """Why nobody may answer in Slack."""
     if reason := closed_by_rules(terms, rules):
         return reason
@@ -153,16 +177,16 @@ def link_only_reason(terms: Terms, rules: Rules, roster: Roster) -> str | None:
 
 
 def refusal(
-    terms: Terms, rules: Rules, roster: Roster, person: Person, account: Account | None, *, rejecting: bool
+    terms: Terms, rules: Policy, roster: Roster, person: Person, account: Account | None, *, rejecting: bool
 ) -> Note | None:
     """Why this person may not answer. `account` is needed where the bot answers as the person."""
-    if reason := link_only_reason(terms, rules, roster):
+    if reason := why_no_buttons(terms, rules, roster):
         return Note(text=f"This cannot be answered in Slack. {reason}")
     return personal_refusal(terms, rules, roster, person, account, rejecting=rejecting)
 
 
 def personal_refusal(
-    terms: Terms, rules: Rules, roster: Roster, person: Person, account: Account | None, *, rejecting: bool
+    terms: Terms, rules: Policy, roster: Roster, person: Person, account: Account | None, *, rejecting: bool
 ) -> Note | None:
     """The same, for a request that is known to be answerable in Slack."""
     if not person.active:
@@ -176,7 +200,7 @@ def personal_refusal(
     return None
 
 
-def unlisted(rules: Rules, roster: Roster, person: Person) -> Note | None:
+def unlisted(rules: Policy, roster: Roster, person: Person) -> Note | None:
     """The one refusal that needs nothing from Airflow."""
     return (
         None
@@ -193,15 +217,15 @@ def _is_on(names: tuple[str, ...], person: Person, roster: Roster) -> bool:
     return person.member and (EVERYONE in names or person.email in names or in_group)
 
 
-def _who_can(rules: Rules, roster: Roster, person: Person) -> Note:
+def _who_can(rules: Policy, roster: Roster, person: Person) -> Note:
     why = "You are not an approver of this request."
     if not person.member:
         why = "Guests and people from other workspaces can answer only when named by their Slack user id."
     others = sorted((named_approvers(rules, roster) or frozenset()) - {person.id})
     if not others:
-        return Note(text=f"{why} Ask a full member of this workspace.")
+        return Note(text=why, advice="Ask a full member of this workspace.")
     more = f" ({len(others)} people)" if len(others) > _MOST_NAMED else ""
-    return Note(text=f"{why} Ask one who is{more}:", people=tuple(others[:_MOST_NAMED]))
+    return Note(text=why, advice=f"Ask one who is{more}:", people=tuple(others[:_MOST_NAMED]))
 
 
 def _airflow_refusal(terms: Terms, account: Account | None) -> Note | None:
@@ -210,8 +234,9 @@ def _airflow_refusal(terms: Terms, account: Account | None) -> Note | None:
         return None
     if code == "not_assigned":
         names = tuple(f"“{user.name}”" for user in terms.assignees[:_MOST_NAMED])
-        return Note(text="This request is assigned to others in Airflow. Ask:", people=names)
-    return Note(text=_AIRFLOW_SAYS.get(code, "Airflow does not let you answer this. Ask an Airflow admin."))
+        return Note(text="This request is assigned to others in Airflow.", advice="Ask:", people=names)
+    why, cure = _AIRFLOW_SAYS.get(code, ("Airflow does not let you answer this.", ""))
+    return Note(text=why, advice=f"Ask an Airflow admin{cure}.")
 
 
 def _started_it(terms: Terms, roster: Roster, person: Person, account: Account | None) -> bool:

@@ -2,21 +2,14 @@
 
 from typing import Literal
 
+from pydantic import AliasChoices, Field
+
+from hitl_slack.rules import Rules
 from hitl_slack_bot.core.question import AirflowUser, Answer, Frozen, Question, fingerprint
-from hitl_slack_bot.core.snapshot import Attempt, Response
+from hitl_slack_bot.core.snapshot import Attempt, Response, TaskPath
 
 THREAD_CARDS = 20
 """How many indexes of a mapped task get a card of their own."""
-
-
-class Restriction(Frozen):
-    """How one notifier narrows the route."""
-
-    approvers: tuple[str, ...] | None = None
-    approvals: int = 1
-    self_approval: bool = True
-    confirm: bool = False
-    link_only: bool = False
 
 
 class Terms(Frozen):
@@ -27,7 +20,8 @@ class Terms(Frozen):
     tags: tuple[str, ...] = ()
     starter: str | None = None
     assignees: tuple[AirflowUser, ...] = ()
-    restrictions: tuple[Restriction, ...] = ()
+    restrictions: tuple[Rules, ...] = ()
+    """Each notifier's rules."""
     obstacle: str | None = None
     """Why this request can never be answered in Slack, whatever the routes say."""
     hidden_by: Literal["rule", "no_route"] | None = None
@@ -40,6 +34,14 @@ class Vote(Frozen):
     """The same for two Slack accounts of one Airflow user."""
 
 
+class Who(Frozen):
+    """A person as the audit names them."""
+
+    slack_user: str | None = None
+    email: str | None = None
+    airflow_user: str | None = None
+
+
 class Sent(Frozen):
     """Written before a PATCH, so that after a crash or a lost reply the bot reads back instead of sending blind."""
 
@@ -48,6 +50,8 @@ class Sent(Frozen):
     users: tuple[str, ...]
     account: str | None
     at: float
+    who: Who | None = None
+    batch: str | None = None
     reply: Response | None = None
     given_up: bool = False
     """The click was settled as unconfirmed, so a later confirmation is news to the person and the audit."""
@@ -72,6 +76,14 @@ class Outcome(Frozen):
     """What became of the task. The request is followed until this is no longer `running`."""
 
 
+class Links(Frozen):
+    """Pages of Airflow's UI."""
+
+    request: str
+    run: str
+    home: str
+
+
 class Request(Frozen):
     attempt: Attempt
     question: Question
@@ -92,7 +104,7 @@ class Request(Frozen):
     map_label: str | None = None
     withheld: tuple[str, ...] = ()
     """Options that are known to fail the task."""
-    link_only: str | None = None
+    why_no_buttons: str | None = Field(None, validation_alias=AliasChoices("why_no_buttons", "link_only"))
     """Why the card offers no answer, as last reviewed."""
     proposal: Answer | None = None
     votes: tuple[Vote, ...] = ()
@@ -103,6 +115,18 @@ class Request(Frozen):
     @property
     def key(self) -> str:
         return self.attempt.key
+
+    @property
+    def path(self) -> TaskPath:
+        return self.attempt.path
+
+    @property
+    def is_repeat(self) -> bool:
+        return self.attempt.try_number > 1
+
+    @property
+    def subject(self) -> str:
+        return self.question.subject.strip() or f"{self.path.task_id} needs an answer"
 
     @property
     def thread(self) -> str:
@@ -131,7 +155,7 @@ class Request(Frozen):
         """One word for counting the indexes of a mapped task."""
         outcome = self.outcome
         if outcome is None:
-            return "link_only" if self.link_only else "waiting"
+            return "no_buttons" if self.why_no_buttons else "waiting"
         if outcome.kind != "answered" or outcome.answer is None:
             return outcome.kind
         if self.question.is_rejected_by(outcome.answer.options):

@@ -3,26 +3,42 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import Literal
+from typing import Any, Literal
+
+from hitl_slack.names import clean_channel
+from hitl_slack.rules import Rules, key, people, switch, texts
+from hitl_slack_bot.core.durations import positive_duration
+
+
+def _patterns(written: Any) -> tuple[str, ...]:
+    patterns = tuple(part.strip() for item in texts(written) for part in item.split(",") if part.strip())
+    if not patterns:
+        raise ValueError("is empty: name at least one, or leave the key out to match all")
+    return patterns
+
+
+def channel_if_any(written: Any) -> str | None:
+    if not isinstance(written, str):
+        raise ValueError("should be one channel, in quotes")
+    return clean_channel(written) if written.strip() else None
+
+
+def _duration_if_any(written: Any) -> float | None:
+    return positive_duration(written) if str(written).strip() else None
 
 
 @dataclass(frozen=True)
-class Route:
-    """Channels and people are in the clean form that `hitl_slack.names` gives. Durations are seconds."""
+class Route(Rules):
+    """The keys that only a route has. Durations are seconds."""
 
-    dags: tuple[str, ...] = ()
-    tasks: tuple[str, ...] = ()
-    tags: tuple[str, ...] = ()
-    channel: str | None = None
-    approvers: tuple[str, ...] | None = None
-    approvals: int = 1
-    self_approval: bool = True
-    confirm: bool = False
-    link_only: bool = False
-    remind_after: float | None = None
-    escalate_after: float | None = None
-    escalate_to: tuple[str, ...] = ()
-    notify_starter: bool = False
+    dags: tuple[str, ...] = key((), _patterns)
+    tasks: tuple[str, ...] = key((), _patterns)
+    tags: tuple[str, ...] = key((), _patterns)
+    channel: str | None = key(None, channel_if_any)
+    remind_after: float | None = key(None, _duration_if_any)
+    escalate_after: float | None = key(None, _duration_if_any)
+    escalate_to: tuple[str, ...] = key((), people)
+    notify_starter: bool = key(False, switch)
 
     def matches(self, dag_id: str, task_id: str, tags: Collection[str]) -> bool:
         return any_fits(self.dags, [dag_id]) and any_fits(self.tasks, [task_id]) and any_fits(self.tags, tags)

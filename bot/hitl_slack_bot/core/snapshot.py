@@ -58,7 +58,7 @@ class MaskedCopy(Frozen):
 class Snapshot(Frozen):
     """A password param's default is None and is cut from the text, and no values are kept beside one.
 
-    The secrets that Airflow masks are still in it, until `take_up` makes a request of it: never store or log one.
+    The secrets that Airflow masks are still in it, until `new_request` makes a request of it: never store or log one.
     """
 
     attempt: Attempt

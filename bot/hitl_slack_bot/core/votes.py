@@ -1,6 +1,7 @@
 """From one person's click to an answer that enough people stand behind."""
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from hitl_slack_bot.core import form
@@ -57,7 +58,7 @@ def is_rejection(request: Request, click: Click) -> bool:
     return click.answer is not None and question.is_rejected_by(click.answer.options)
 
 
-def without(request: Request, users: set[str]) -> Request:
+def without(request: Request, users: Collection[str]) -> Request:
     votes = tuple(vote for vote in request.votes if vote.user not in users)
     return request.but(votes=votes, proposal=request.proposal if votes else None)
 

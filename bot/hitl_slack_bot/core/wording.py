@@ -24,7 +24,7 @@ _AFTERWARDS = {
 }
 _COUNTS = {
     "waiting": "waiting",
-    "link_only": "waiting in Airflow only",
+    "no_buttons": "waiting in Airflow only",
     "approved": "approved",
     "rejected": "rejected",
     "answered": "answered",
@@ -36,6 +36,14 @@ _COUNTS = {
     "cleared": "cleared",
     "deleted": "deleted",
 }
+
+
+def shorten(text: str, limit: int) -> str:
+    """Cut in the middle, since names that are alike tend to differ at the end."""
+    if len(text) <= limit:
+        return text
+    tail = (limit - 1) // 2
+    return f"{text[: limit - 1 - tail]}…{text[len(text) - tail :]}"
 
 
 def quoted(options: tuple[str, ...]) -> str:
@@ -68,10 +76,11 @@ def afterwards(question: Question, outcome: Outcome) -> str | None:
     return _AFTERWARDS.get(outcome.task)
 
 
-def at_deadline(question: Question, *, hidden: bool) -> str:
+def at_deadline(question: Question, *, hidden: bool) -> tuple[str, str]:
+    """What happens then: the bot's own words, and the DAG's options that follow them, if any."""
     if not question.defaults:
-        return "the task fails"
-    return "it takes its default" if hidden else f"it takes {quoted(question.defaults)}"
+        return "the task fails", ""
+    return ("it takes its default", "") if hidden else ("it takes", quoted(question.defaults))
 
 
 def tallied(tally: Tally) -> str:

@@ -9,9 +9,9 @@ from pydantic_core import PydanticCustomError
 from pydantic_core.core_schema import ValidationInfo
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from hitl_slack_bot.airflow import Credentials, FixedToken, Password, TokenCommand, TokenFile
 from hitl_slack_bot.core.routes import Routing
 from hitl_slack_bot.settings import values
+from hitl_slack_bot.sources.airflow import Credentials, FixedToken, Password, TokenCommand, TokenFile
 
 PREFIX = "HITL_SLACK_"
 _HTTP_MODE_PORT = 3000

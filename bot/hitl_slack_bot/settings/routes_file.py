@@ -1,48 +1,14 @@
 """The TOML file of routes and people."""
 
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Self
-
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from typing import Any
 
 from hitl_slack.names import EVERYONE, is_email, is_user_id
+from hitl_slack.rules import BadKeys, read_keys
 from hitl_slack_bot.core.routes import Route
-from hitl_slack_bot.settings.problems import SettingsError, explain, nearest, read_text
-from hitl_slack_bot.settings.values import Channel, Count, OptionalDuration, Patterns, People
-
-
-class RouteTable(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True)
-
-    dags: Patterns = ()
-    tasks: Patterns = ()
-    tags: Patterns = ()
-    channel: Channel = None
-    approvers: People | None = None
-    approvals: Count = 1
-    self_approval: bool = True
-    confirm: bool = False
-    link_only: bool = False
-    remind_after: OptionalDuration = None
-    escalate_after: OptionalDuration = None
-    escalate_to: People = ()
-    notify_starter: bool = False
-
-    @model_validator(mode="after")
-    def _makes_sense(self) -> Self:
-        named = self.approvers or ()
-        if named and all(is_email(name) or is_user_id(name) for name in named) and self.approvals > len(named):
-            raise ValueError(
-                f"approvals is {self.approvals}, but approvers names only {len(named)}: name more, or ask for fewer"
-            )
-        if self.escalate_after and not self.escalate_to:
-            raise ValueError("escalate_after needs escalate_to: say whom to tell")
-        if self.escalate_to and not self.escalate_after:
-            raise ValueError("escalate_to needs escalate_after: say when to tell them")
-        if EVERYONE in self.escalate_to:
-            raise ValueError(f"escalate_to cannot be {EVERYONE}: name people or an @group")
-        return self
+from hitl_slack_bot.settings.problems import SettingsError, nearest, read_text
 
 
 def read_routes_file(path: Path) -> tuple[list[Route], dict[str, str]]:
@@ -65,7 +31,7 @@ def read_routes_file(path: Path) -> tuple[list[Route], dict[str, str]]:
 
 
 def _misplaced(key: str) -> str:
-    if key in RouteTable.model_fields:
+    if key in Route.__dataclass_fields__:
         return f"{key} belongs to a route: put a line [[route]] above it"
     return f"unknown key {key!r}: did you mean {nearest(key, ['[[route]]', '[people]'])}?"
 
@@ -77,19 +43,26 @@ def _routes(tables: Any, problems: list[str]) -> list[Route]:
     routes: dict[int, Route] = {}
     for number, table in enumerate(tables, start=1):
         try:
-            routes[number] = Route(**dict(RouteTable.model_validate(table)))
-        except ValidationError as invalid:
-            for error in invalid.errors():
-                key = str(error["loc"][0]) if error["loc"] else None
-                if key is not None and error["type"] == "extra_forbidden":
-                    problem = f"unknown key {key!r}: did you mean {nearest(key, RouteTable.model_fields)}?"
-                else:
-                    problem = f"{key}: {explain(error)}" if key else explain(error)
-                problems.append(f"route {number}: {problem}")
+            routes[number] = Route(**read_keys(Route, table))
+            problems += [f"route {number}: {each}" for each in _contradictions(routes[number])]
+        except BadKeys as error:
+            problems += [f"route {number}: {each}" for each in error.problems]
     for number, route in routes.items():
         if earlier := next((n for n in routes if n < number and _hides(routes[n], route)), None):
             problems.append(f"route {number} is never used, as route {earlier} matches first: put it higher")
     return list(routes.values())
+
+
+def _contradictions(route: Route) -> Iterator[str]:
+    named = route.approvers or ()
+    if named and all(is_email(name) or is_user_id(name) for name in named) and route.approvals > len(named):
+        yield f"approvals is {route.approvals}, but approvers names only {len(named)}: name more, or ask for fewer"
+    if route.escalate_after and not route.escalate_to:
+        yield "escalate_after needs escalate_to: say whom to tell"
+    if route.escalate_to and not route.escalate_after:
+        yield "escalate_to needs escalate_after: say when to tell them"
+    if EVERYONE in route.escalate_to:
+        yield f"escalate_to cannot be {EVERYONE}: name people or an @group"
 
 
 def _hides(earlier: Route, later: Route) -> bool:

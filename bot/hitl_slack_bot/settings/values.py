@@ -2,40 +2,18 @@
 
 import re
 import shlex
-from typing import Annotated, Any
+from typing import Annotated
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, SecretStr
 
-from hitl_slack.names import clean_channel, clean_people
-
-_UNITS = {
-    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
-    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
-    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
-    **dict.fromkeys(("d", "day", "days"), 86400),
-    **dict.fromkeys(("w", "week", "weeks"), 604800),
-}
-_NUMBER = r"\d{1,9}(?:\.\d{1,9})?"
-_AMOUNT = re.compile(rf"({_NUMBER})\s*([a-z]+)\s*")
-
-
-def duration(written: object) -> float:
-    text = str(written).strip().lower()
-    amounts = _AMOUNT.findall(text)
-    if not amounts or _AMOUNT.sub("", text) or any(unit not in _UNITS for _, unit in amounts):
-        raise ValueError("should be a length of time with its unit, such as 90s, 15m, 1h30m or 30d")
-    return sum(float(number) * _UNITS[unit] for number, unit in amounts)
+from hitl_slack.rules import people
+from hitl_slack_bot.core.durations import NUMBER, duration, positive_duration
+from hitl_slack_bot.core.routes import channel_if_any
 
 
 def seconds_or_duration(written: str) -> float:
-    return float(written) if re.fullmatch(_NUMBER, written) else duration(written)
-
-
-def positive_duration(written: object) -> float:
-    if not (seconds := duration(written)):
-        raise ValueError("should be longer than zero")
-    return seconds
+    return float(written) if re.fullmatch(NUMBER, written) else duration(written)
 
 
 def duration_or_forever(written: str) -> float | None:
@@ -92,34 +70,7 @@ def slack_token(prefix: str, where: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _count(written: object) -> int:
-    if not re.fullmatch(r"[1-9]\d{0,3}", str(written).strip()):
-        raise ValueError("should be a whole number, 1 or more")
-    return int(str(written))
-
-
-def _duration_if_any(written: object) -> float | None:
-    return positive_duration(written) if str(written).strip() else None
-
-
-def _texts(written: object) -> list[str]:
-    items: list[Any] = written if isinstance(written, list) else [written]
-    if not all(isinstance(item, str) for item in items):
-        raise ValueError("should be text in quotes, or a list of such")
-    return items
-
-
-def _patterns(written: object) -> tuple[str, ...]:
-    patterns = tuple(part.strip() for item in _texts(written) for part in item.split(",") if part.strip())
-    if not patterns:
-        raise ValueError("is empty: name at least one, or leave the key out to match all")
-    return patterns
-
-
-Channel = Annotated[str | None, AfterValidator(lambda written: clean_channel(written) if written.strip() else None)]
-People = Annotated[tuple[str, ...], BeforeValidator(lambda written: clean_people(_texts(written)))]
-Patterns = Annotated[tuple[str, ...], BeforeValidator(_patterns)]
+Channel = Annotated[str | None, AfterValidator(channel_if_any)]
+People = Annotated[tuple[str, ...], BeforeValidator(people)]
 Duration = Annotated[float, BeforeValidator(positive_duration)]
-OptionalDuration = Annotated[float | None, BeforeValidator(_duration_if_any)]
-Count = Annotated[int, BeforeValidator(_count)]
 LowerCase = BeforeValidator(str.lower)

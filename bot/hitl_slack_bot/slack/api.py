@@ -13,6 +13,7 @@ from aiolimiter import AsyncLimiter
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
+from hitl_slack_bot.core.errors import Outage
 from hitl_slack_bot.core.message import Urgency
 
 TIMEOUT = 10
@@ -37,7 +38,7 @@ _RESERVE = 0.1
 _UNSURE = {"internal_error", "fatal_error", "request_timeout", "service_unavailable"}
 
 
-class SlackError(Exception):
+class SlackError(Outage):
     pass
 
 
@@ -108,16 +109,16 @@ class SlackApi:
     def _gate(self, method: str, channel: str | None) -> _Gate | None:
         return self._channel_gates[channel or ""] if method == "chat.postMessage" else self._gates.get(method)
 
-    async def turn(self, method: str, urgency: Urgency, channel: str | None = None) -> None:
+    async def wait_for_rate_limit(self, method: str, urgency: Urgency, channel: str | None = None) -> None:
         if gate := self._gate(method, channel):
             await gate.enter(urgency)
 
     async def call(self, method: str, urgency: Urgency = Urgency.DECISION, **params: Any) -> dict[str, Any]:
-        await self.turn(method, urgency, params.get("channel"))
+        await self.wait_for_rate_limit(method, urgency, params.get("channel"))
         return await self.send(method, **params)
 
     @stamina.retry(on=(SlackBusy, SlackUnsure), attempts=6, timeout=None, wait_initial=0.5)
-    async def insist(self, method: str, **params: Any) -> dict[str, Any]:
+    async def call_with_retries(self, method: str, **params: Any) -> dict[str, Any]:
         """For a call that nothing stored will make again, and that does no harm if it takes effect twice."""
         return await self.call(method, **params)
 

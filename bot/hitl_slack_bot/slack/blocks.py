@@ -7,6 +7,7 @@ from typing import Any
 
 from hitl_slack.names import is_group_id, is_user_id
 from hitl_slack_bot.core.form.values import printable
+from hitl_slack_bot.core.wording import shorten
 
 Block = dict[str, Any]
 
@@ -39,14 +40,6 @@ _MOMENT = "{date_short_pretty} at {time}"
 def size(value: object) -> int:
     """What a layout weighs against `MESSAGE_SIZE` and `VIEW_SIZE`."""
     return len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode())
-
-
-def shorten(text: str, limit: int) -> str:
-    """Cut in the middle, since names that are alike tend to differ at the end."""
-    if len(text) <= limit:
-        return text
-    tail = (limit - 1) // 2
-    return f"{text[: limit - 1 - tail]}…{text[len(text) - tail :]}"
 
 
 def escape(text: str) -> str:

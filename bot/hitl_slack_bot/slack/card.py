@@ -4,14 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from hitl_slack.link import task_link
 from hitl_slack_bot.core import form, wording
-from hitl_slack_bot.core.policy import Rules
+from hitl_slack_bot.core.message import Note
+from hitl_slack_bot.core.policy import Policy
 from hitl_slack_bot.core.question import Answer
-from hitl_slack_bot.core.request import Outcome, Request
+from hitl_slack_bot.core.request import Links, Outcome, Request
+from hitl_slack_bot.core.wording import shorten
 from hitl_slack_bot.slack import blocks, options
 from hitl_slack_bot.slack.actions import Tag, Verb
-from hitl_slack_bot.slack.blocks import Block, button, paragraph, plain, shorten, span
+from hitl_slack_bot.slack.blocks import Block, button, paragraph, plain, span
 from hitl_slack_bot.slack.form import answer_blocks
 from hitl_slack_bot.slack.markdown import markdown_blocks
 
@@ -22,7 +23,7 @@ _MARGIN = 500
 
 
 @dataclass(frozen=True)
-class Room:
+class Budget:
     size: int
     blocks: int
     line: int
@@ -30,60 +31,70 @@ class Room:
     in_view: bool
 
 
-MESSAGE = Room(blocks.MESSAGE_SIZE, blocks.MESSAGE_BLOCKS, 400, in_view=False)
-PLAINER = Room(0, 0, blocks.HEADER_TEXT, in_view=False)
+MESSAGE = Budget(blocks.MESSAGE_SIZE, blocks.MESSAGE_BLOCKS, 400, in_view=False)
+PLAINER = Budget(0, 0, blocks.HEADER_TEXT, in_view=False)
 """For when Slack refuses a layout: the body and values move behind `Show all`."""
-ROW = Room(3_000, 9, 200, in_view=True)
-WHOLE = Room(blocks.VIEW_SIZE - 10_000, blocks.VIEW_BLOCKS, 12_000, in_view=True)
+ROW = Budget(3_000, 9, 200, in_view=True)
+WHOLE = Budget(blocks.VIEW_SIZE - 10_000, blocks.VIEW_BLOCKS, 12_000, in_view=True)
 
 
 @dataclass(frozen=True)
 class Card:
     request: Request
-    rules: Rules
-    base_url: str
+    rules: Policy
+    links: Links
     sending: str | None = None
     """The person whose answer is on its way to Airflow."""
     owner: str | None = None
 
     @property
     def subject(self) -> str:
-        return self.request.question.subject.strip() or f"{self.request.attempt.path.task_id} needs an answer"
+        return self.request.subject
 
     @property
     def link(self) -> str:
-        path = self.request.attempt.path
-        return usable(task_link(self.base_url, path.dag_id, path.run_id, path.task_id, path.map_index), self.base_url)
+        return self._usable(self.links.request)
+
+    @property
+    def run_link(self) -> str:
+        return self._usable(self.links.run)
+
+    def _usable(self, link: str) -> str:
+        return link if len(link) <= blocks.BUTTON_URL else self.links.home
 
     @property
     def headline(self) -> str | None:
         outcome = self.request.outcome
-        return wording.headline(self.request.question, outcome, hidden=self.rules.hidden) if outcome else None
+        return wording.headline(self.request.question, outcome, hidden=self.rules.link_only) if outcome else None
 
     @property
-    def link_only(self) -> bool:
-        return bool(self.request.link_only) or self.rules.hidden
+    def has_no_buttons(self) -> bool:
+        return bool(self.request.why_no_buttons) or self.rules.link_only
+
+    def concerning(self, note: Note) -> Note:
+        """The note, with this request's subject and link under it."""
+        return note.but(subject=shorten(self.subject, 300), link=self.link)
 
     def layouts(self) -> list[Callable[[], dict[str, Any]]]:
         """Ways to draw the message, each plainer than the last."""
         return [lambda: self._message(self.draw(MESSAGE)), lambda: self._message(self.draw(PLAINER)), self._bare]
 
-    def draw(self, room: Room) -> list[Block]:
-        subject = shorten(self.subject, room.line)
-        head = [paragraph(span(subject, bold=True)) if room is ROW else blocks.title(subject)]
-        status, answer = self._status(room)
-        buttons, legend = self._buttons() if room is not WHOLE else ([], [])
+    def draw(self, budget: Budget) -> list[Block]:
+        subject = shorten(self.subject, budget.line)
+        head = [paragraph(span(subject, bold=True)) if budget is ROW else blocks.title(subject)]
+        status, answer = self._status(budget)
+        buttons, legend = self._buttons() if budget is not WHOLE else ([], [])
         link = self._link_button()
         about = self._about()
 
-        size = room.size - blocks.size([head, status, legend, buttons, link, about]) - _MARGIN
-        count = room.blocks - len(head) - len(status) - len(legend) - 3
-        body = "" if self.rules.hidden else self.request.question.body
-        values, values_cut = self._values(answer, room, size // 2 if body else size, count // 2 if body else count)
-        text, text_cut = _fit_body(body, room, size - blocks.size(values), count - len(values))
+        size = budget.size - blocks.size([head, status, legend, buttons, link, about]) - _MARGIN
+        count = budget.blocks - len(head) - len(status) - len(legend) - 3
+        body = "" if self.rules.link_only else self.request.question.body
+        values, values_cut = self._values(answer, budget, size // 2 if body else size, count // 2 if body else count)
+        text, text_cut = _fit_body(body, budget, size - blocks.size(values), count - len(values))
 
-        shortened = subject != self.subject or len(self.headline or "") > room.line
-        if (text_cut or values_cut or shortened) and room is WHOLE:
+        shortened = subject != self.subject or len(self.headline or "") > budget.line
+        if (text_cut or values_cut or shortened) and budget is WHOLE:
             text.append(blocks.context("There is more than Slack can show. Open it in Airflow to read the rest."))
         elif text_cut or values_cut or shortened:
             text.append(blocks.context("Shortened to fit. “Show all” opens the whole."))
@@ -100,20 +111,20 @@ class Card:
 
     def _link_button(self) -> Block:
         request = self.request
-        tag = Tag(attempt=request.attempt, owner=self.owner, hidden=self.rules.hidden, votes=request.votes_id)
+        tag = Tag(attempt=request.attempt, owner=self.owner, hidden=self.rules.link_only, votes=request.votes_id)
         return link_button(self.link, None if request.outcome else tag)
 
-    def _status(self, room: Room) -> tuple[list[Block], Answer | None]:
+    def _status(self, budget: Budget) -> tuple[list[Block], Answer | None]:
         request = self.request
         if outcome := request.outcome:
-            return [self._ended(outcome, room)], outcome.answer
-        if self.link_only:
+            return [self._ended(outcome, budget)], outcome.answer
+        if self.has_no_buttons:
             return [
-                paragraph(span("🔒 "), span("Answer this in Airflow. ", bold=True), span(request.link_only or ""))
+                paragraph(span("🔒 "), span("Answer this in Airflow. ", bold=True), span(request.why_no_buttons or ""))
             ], None
         status = []
         if request.proposal:
-            chosen = shorten(wording.quoted(request.proposal.options), room.line)
+            chosen = shorten(wording.quoted(request.proposal.options), budget.line)
             progress = span(f"{len(request.votes)} of {self.rules.approvals} for {chosen}: ", bold=True)
             status.append(paragraph(span("🗳️ "), progress, *blocks.people([vote.user for vote in request.votes])))
         if self.sending:
@@ -121,10 +132,10 @@ class Card:
             status.append(paragraph(*sending))
         return status, request.proposal
 
-    def _ended(self, outcome: Outcome, room: Room) -> Block:
+    def _ended(self, outcome: Outcome, budget: Budget) -> Block:
         line = [
             span(f"{_ICONS.get(self.request.status, '⚪')} "),
-            span(shorten(self.headline or "", room.line), bold=True),
+            span(shorten(self.headline or "", budget.line), bold=True),
         ]
         if outcome.slack_users:
             line += [span(" by "), *blocks.people(outcome.slack_users), span(" in Slack")]
@@ -135,17 +146,17 @@ class Card:
             line.append(span(f"\n{correction}", bold=True))
         return paragraph(*line)
 
-    def _values(self, answer: Answer | None, room: Room, size: int, count: int) -> tuple[list[Block], bool]:
-        if answer is None or self.link_only or not answer.values:
+    def _values(self, answer: Answer | None, budget: Budget, size: int, count: int) -> tuple[list[Block], bool]:
+        if answer is None or self.has_no_buttons or not answer.values:
             return [], False
         if size <= 0 or count <= 0:
             return [], True
-        return answer_blocks(self.request.question, answer, max_size=size, max_blocks=count, in_modal=room.in_view)
+        return answer_blocks(self.request.question, answer, max_size=size, max_blocks=count, in_modal=budget.in_view)
 
     def _buttons(self) -> tuple[list[Block], list[Block]]:
         """The buttons that answer, and the legend for those that had to be shortened."""
         request, question = self.request, self.request.question
-        if request.outcome or self.link_only or self.sending:
+        if request.outcome or self.has_no_buttons or self.sending:
             return [], []
         if request.proposal:
             label = "Approve too" if question.is_approval else "Agree"
@@ -180,43 +191,38 @@ class Card:
 
     def _about(self) -> Block:
         request = self.request
-        index = request.attempt.path.map_index
+        index = request.path.map_index
         needs = []
         if not request.outcome and request.terms.assignees:
             needs.append(f"assigned to {shorten(', '.join(user.name for user in request.terms.assignees), 300)}")
-        if not (request.outcome or self.link_only) and self.rules.approvals > 1:
+        if not (request.outcome or self.has_no_buttons) and self.rules.approvals > 1:
             needs.append(f"needs {self.rules.approvals} people")
-        label = None if self.rules.hidden else request.map_label
+        label = None if self.rules.link_only else request.map_label
         elements = [plain(" · ".join([*origin(request, f" [{label or index}]" if index >= 0 else ""), *needs]))]
         if request.deadline and not request.outcome:
-            then = wording.at_deadline(request.question, hidden=self.rules.hidden)
-            words, quote, options_named = then.partition(" “")
+            words, default = wording.at_deadline(request.question, hidden=self.rules.link_only)
             elements.append(blocks.timed("Answer by ", request.deadline, f", or {words}"))
-            if quote:
-                elements.append(plain(f"“{options_named}", 200))
+            if default:
+                elements.append(plain(default, 200))
         return {"type": "context", "elements": elements}
 
 
-def _fit_body(body: str, room: Room, size: int, count: int) -> tuple[list[Block], bool]:
+def _fit_body(body: str, budget: Budget, size: int, count: int) -> tuple[list[Block], bool]:
     if not body.strip():
         return [], False
     if size <= 0 or count <= 0:
         return [], True
-    return markdown_blocks(body, max_size=size, max_blocks=count, in_modal=room.in_view)
+    return markdown_blocks(body, max_size=size, max_blocks=count, in_modal=budget.in_view)
 
 
 def origin(request: Request, index: str = "") -> list[str]:
-    path = request.attempt.path
+    path = request.path
     parts = [f"{shorten(path.dag_id, _NAME)} › {shorten(path.task_id + index, _NAME)}", shorten(path.run_id, _NAME)]
-    if request.attempt.try_number > 1:
+    if request.is_repeat:
         parts.append(f"attempt {request.attempt.try_number}")
     if request.terms.starter:
         parts.append(f"started by {shorten(request.terms.starter, _NAME)}")
     return parts
-
-
-def usable(link: str, base_url: str) -> str:
-    return link if len(link) <= blocks.BUTTON_URL else base_url
 
 
 def link_button(url: str, tag: Tag | None = None) -> Block:

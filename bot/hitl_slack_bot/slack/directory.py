@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any
 
 import structlog
+from async_lru import alru_cache
 
 from hitl_slack.names import is_email, is_group, is_user_id
 from hitl_slack_bot.core.message import Urgency
 from hitl_slack_bot.core.policy import Person
-from hitl_slack_bot.memo import Memo
 from hitl_slack_bot.slack.api import SlackApi, SlackRefused
 
 log = structlog.get_logger()
@@ -17,6 +17,7 @@ log = structlog.get_logger()
 # Someone removed from a group or deactivated must lose the right to answer within a minute.
 _RIGHTS_LAST = 30
 _BYSTANDERS_LAST = 60
+_MOST_CACHED = 4_096
 _NAMES_LAST = 1_800
 
 
@@ -44,22 +45,22 @@ class Directory:
     def __init__(self, slack: SlackApi, me: Identity) -> None:
         self._slack = slack
         self.me = me
-        self.person = Memo(self._person, _RIGHTS_LAST)
-        self.bystander = Memo(partial(self._person, urgency=Urgency.BACKLOG), _BYSTANDERS_LAST)
+        self.person = alru_cache(_MOST_CACHED, ttl=_RIGHTS_LAST)(self._person)
+        self.bystander = alru_cache(_MOST_CACHED, ttl=_BYSTANDERS_LAST)(partial(self._person, urgency=Urgency.BACKLOG))
         """Someone who has not clicked. Such lookups must leave Slack's rate limit to those who have."""
-        self._with_email = Memo(self._person_with_email, _NAMES_LAST)
-        self.direct_channel = Memo(self._direct_channel, 86_400)
-        self.channels_of = Memo(self._channels_of, _RIGHTS_LAST, size=256)
+        self._with_email = alru_cache(_MOST_CACHED, ttl=_NAMES_LAST)(self._person_with_email)
+        self.direct_channel = alru_cache(_MOST_CACHED)(self._direct_channel)
+        self.channels_of = alru_cache(256, ttl=_RIGHTS_LAST)(self._channels_of)
         """The bot's own channels for None; for a person, those that the two share."""
-        self._groups: Memo[None, dict[str, Group]] = Memo(self._all_groups, _RIGHTS_LAST)
+        self._groups = alru_cache(ttl=_RIGHTS_LAST)(self._all_groups)
 
     @classmethod
     async def of(cls, slack: SlackApi) -> "Directory":
-        me = await slack.insist("auth.test")
+        me = await slack.call_with_retries("auth.test")
         return cls(slack, Identity(me["team_id"], me["user_id"], me["bot_id"]))
 
     async def group(self, name: str) -> Group | None:
-        return (await self._groups(None)).get(name)
+        return (await self._groups()).get(name)
 
     async def user_with_email(self, email: str) -> str | None:
         return person.id if (person := await self._with_email(email)) else None
@@ -116,7 +117,7 @@ class Directory:
                 return None
             raise
 
-    async def _all_groups(self, _: None) -> dict[str, Group]:
+    async def _all_groups(self) -> dict[str, Group]:
         try:
             listed = (await self._slack.call("usergroups.list", include_users=True))["usergroups"]
         except SlackRefused as error:
@@ -131,7 +132,7 @@ class Directory:
         }
 
     async def _direct_channel(self, user_id: str) -> str:
-        return str((await self._slack.insist("conversations.open", users=user_id))["channel"]["id"])
+        return str((await self._slack.call_with_retries("conversations.open", users=user_id))["channel"]["id"])
 
     async def _channels_of(self, user_id: str | None) -> dict[str, Channel]:
         kinds = "public_channel,private_channel,im"

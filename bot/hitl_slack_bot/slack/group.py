@@ -3,22 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
-from hitl_slack.link import run_link
 from hitl_slack_bot.core.click import Batch
 from hitl_slack_bot.core.message import Tally
 from hitl_slack_bot.core.request import Request
-from hitl_slack_bot.core.wording import count, tallied
+from hitl_slack_bot.core.wording import count, shorten, tallied
 from hitl_slack_bot.slack import blocks, options
 from hitl_slack_bot.slack.actions import Tag, Verb
-from hitl_slack_bot.slack.blocks import Block, button, paragraph, shorten, span
-from hitl_slack_bot.slack.card import Card, link_button, origin, usable
+from hitl_slack_bot.slack.blocks import Block, button, paragraph, span
+from hitl_slack_bot.slack.card import Card, link_button, origin
 
 _SUBJECT = 200
-
-
-def group_link(card: Card) -> str:
-    path = card.request.attempt.path
-    return usable(run_link(card.base_url, path.dag_id, path.run_id), card.base_url)
 
 
 def parent(sample: Card, tally: Tally, *, partial: bool = False) -> dict[str, Any]:
@@ -28,8 +22,8 @@ def parent(sample: Card, tally: Tally, *, partial: bool = False) -> dict[str, An
     """
     request = sample.request
     total = sum(tally.counts.values())
-    still_open = tally.counts.get("waiting", 0) + tally.counts.get("link_only", 0)
-    heading = f"{shorten(request.attempt.path.task_id, 120)}: {count(total, 'request')}"
+    still_open = tally.counts.get("waiting", 0) + tally.counts.get("no_buttons", 0)
+    heading = f"{shorten(request.path.task_id, 120)}: {count(total, 'request')}"
     example = shorten(sample.subject, _SUBJECT) + (f"\n…and {total - 1:,} more" if total > 1 else "")
 
     buttons = []
@@ -52,7 +46,7 @@ def parent(sample: Card, tally: Tally, *, partial: bool = False) -> dict[str, An
         blocks.title(heading),
         paragraph(span(example)),
         paragraph(span(tallied(tally), bold=True)),
-        blocks.actions(*buttons, link_button(group_link(sample), tag if still_open else None)),
+        blocks.actions(*buttons, link_button(sample.run_link, tag if still_open else None)),
         blocks.context(" · ".join([*origin(request), *where])),
     ]
     return blocks.content(heading, layout)

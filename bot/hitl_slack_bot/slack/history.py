@@ -7,7 +7,7 @@ from typing import Any
 
 import structlog
 
-from hitl_slack_bot.core.message import Origin, Spot, Urgency
+from hitl_slack_bot.core.message import MessageRef, Origin, Urgency
 from hitl_slack_bot.slack.actions import Tag, mark_of, tag_of, users_named
 from hitl_slack_bot.slack.api import SlackApi, SlackRefused
 
@@ -20,7 +20,7 @@ _MOST_PAGES = 25
 @dataclass(frozen=True)
 class Found:
     id: str
-    spot: Spot
+    ref: MessageRef
     tag: Tag | None
     """Set while the message shows an open request."""
     text: str
@@ -48,17 +48,17 @@ class History:
             if (pages := pages + 1) == _MOST_PAGES:
                 return
 
-    async def at(self, spot: Spot, thread_ts: str | None, urgency: Urgency) -> Found | None:
+    async def at(self, ref: MessageRef, thread_ts: str | None, urgency: Urgency) -> Found | None:
         """None when the message is gone."""
-        exactly = {"oldest": spot.ts, "latest": spot.ts, "inclusive": True, "limit": 2}
-        async for page in self._pages(spot.channel_id, thread_ts, urgency, **exactly):
+        exactly = {"oldest": ref.ts, "latest": ref.ts, "inclusive": True, "limit": 2}
+        async for page in self._pages(ref.channel_id, thread_ts, urgency, **exactly):
             for message in page["messages"]:
                 # A deleted message that has replies leaves a tombstone.
-                if message["ts"] == spot.ts and message.get("subtype") != "tombstone":
-                    return self._recognise(spot.channel_id, message)
+                if message["ts"] == ref.ts and message.get("subtype") != "tombstone":
+                    return self._recognise(ref.channel_id, message)
         return None
 
-    async def remove(self, spare: Spot) -> None:
+    async def remove(self, spare: MessageRef) -> None:
         try:
             await self._slack.call("chat.delete", Urgency.CLOSING, channel=spare.channel_id, ts=spare.ts)
         except SlackRefused as error:
@@ -78,5 +78,5 @@ class History:
     def _recognise(self, channel: str, message: dict[str, Any]) -> Found | None:
         if message.get("bot_id") != self._bot_id or not (mark := mark_of(message)):
             return None
-        spot, text = Spot(channel_id=channel, ts=message["ts"]), unescape(message.get("text", ""))
-        return Found(mark, spot, tag_of(message), text, users_named(message), bool(message.get("reply_count")))
+        ref, text = MessageRef(channel_id=channel, ts=message["ts"]), unescape(message.get("text", ""))
+        return Found(mark, ref, tag_of(message), text, users_named(message), bool(message.get("reply_count")))

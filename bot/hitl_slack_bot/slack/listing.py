@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from hitl_slack_bot.core.click import AuditRecord, Place
-from hitl_slack_bot.core.wording import quoted
+from hitl_slack_bot.core.audit import AuditRecord
+from hitl_slack_bot.core.click import Place
+from hitl_slack_bot.core.wording import quoted, shorten
 from hitl_slack_bot.slack import blocks
 from hitl_slack_bot.slack.actions import Verb
-from hitl_slack_bot.slack.blocks import Block, button, paragraph, shorten, span
+from hitl_slack_bot.slack.blocks import Block, button, paragraph, span
 from hitl_slack_bot.slack.card import ROW, Card
 
 _FRAME = 6

@@ -3,15 +3,20 @@
 from typing import Any
 
 from hitl_slack_bot.core.message import Note
+from hitl_slack_bot.core.wording import shorten
 from hitl_slack_bot.slack import blocks
-from hitl_slack_bot.slack.blocks import Block, shorten, span
+from hitl_slack_bot.slack.blocks import Block, span
 from hitl_slack_bot.slack.card import link_button
 
 _TEXT = 1_500
 
 
+def _words(note: Note) -> str:
+    return f"{note.text} {note.advice}" if note.advice else note.text
+
+
 def note_blocks(note: Note) -> list[Block]:
-    line = [span(shorten(note.text, _TEXT))]
+    line = [span(shorten(_words(note), _TEXT))]
     if note.at:
         line += [span(" "), blocks.moment(note.at), span(".")]
     if note.people:
@@ -25,7 +30,7 @@ def note_blocks(note: Note) -> list[Block]:
 
 
 def note_message(note: Note) -> dict[str, Any]:
-    return blocks.content(note.text, note_blocks(note))
+    return blocks.content(_words(note), note_blocks(note))
 
 
 def note_view(note: Note) -> Block:

@@ -8,7 +8,8 @@ from typing import Literal
 from hitl_slack_bot.core.form import has_fields
 from hitl_slack_bot.core.form.values import one_line
 from hitl_slack_bot.core.question import APPROVE, REJECT, Question
-from hitl_slack_bot.slack.blocks import OPTION_TEXT, SECTION_TEXT, Block, paragraph, shorten, size, span
+from hitl_slack_bot.core.wording import shorten
+from hitl_slack_bot.slack.blocks import OPTION_TEXT, SECTION_TEXT, Block, paragraph, size, span
 
 MAX_BUTTONS = 5
 _LEGEND_SIZE = 2_000

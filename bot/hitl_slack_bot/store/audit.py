@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator
 from sqlalchemy import Select, func, insert, or_, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hitl_slack_bot.core.click import AuditRecord
+from hitl_slack_bot.core.audit import AuditRecord
 from hitl_slack_bot.store.database import Database
 from hitl_slack_bot.store.tables import audit
 

@@ -46,8 +46,8 @@ class Clicks:
         rows = await self._db.rows(_OF_REQUEST.filter_by(slack_user=user).order_by(clicks.c.seq), {"key": key})
         return [Click.model_validate_json(row.data) for row in rows]
 
-    async def has_withdrawal(self, connection: AsyncConnection, key: str) -> bool:
-        return await connection.scalar(_WITHDRAWALS, {"key": key}) is not None
+    async def has_withdrawal(self, key: str) -> bool:
+        return bool(await self._db.rows(_WITHDRAWALS, {"key": key}))
 
     async def remove(self, connection: AsyncConnection, click: Click) -> None:
         await connection.execute(_REMOVE, {"of": click.key, "click": click.id})

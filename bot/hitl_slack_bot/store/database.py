@@ -13,6 +13,8 @@ from sqlalchemy import Connection, Executable, Table, event, inspect, make_url, 
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
+from hitl_slack_bot.core.errors import Outage
+
 SCHEMA = "0002"
 """The newest migration. Knowing it spares a normal start the import of Alembic."""
 
@@ -26,7 +28,7 @@ _POSTGRES_RIGHTS = text("""
 """)
 
 
-class StoreError(Exception):
+class StoreError(Outage):
     """The database did not confirm the work."""
 
 

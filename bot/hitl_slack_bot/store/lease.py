@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from sqlalchemy import bindparam, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from hitl_slack_bot.core.errors import Outage
 from hitl_slack_bot.store.database import Database
 from hitl_slack_bot.store.tables import lease
 
 _FENCE = update(lease).where(lease.c.holder == bindparam("me")).values(id=lease.c.id)
 
 
-class LeaseLost(Exception):
+class LeaseLost(Outage):
     """Another replica may lead now, so this one must change nothing."""
 
 

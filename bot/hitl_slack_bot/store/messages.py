@@ -1,4 +1,4 @@
-"""The messages that the bot owes Slack, and where each one landed."""
+"""The messages that Slack should show, and where each one landed."""
 
 from collections.abc import Collection
 from typing import Any, NamedTuple
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import bindparam, delete, exists, func, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hitl_slack_bot.core.message import Delivery, Message, Spot, Urgency
+from hitl_slack_bot.core.message import Delivery, Message, MessageRef, Urgency
 from hitl_slack_bot.store.database import Database
 from hitl_slack_bot.store.tables import messages, requests
 
@@ -20,7 +20,7 @@ _SETTLE = (
 _STALE = select(messages.c.id, messages.c.target, messages.c.urgency).where(messages.c.stale).order_by("created_at")
 
 
-class Owed(NamedTuple):
+class QueuedMessage(NamedTuple):
     id: str
     target: str
     urgency: int
@@ -47,8 +47,7 @@ class Messages:
 
     async def retire(self, connection: AsyncConnection, group: str) -> None:
         """Leaves a parent that shows nothing waiting where it is, so that the group gets a new one."""
-        members = exists().where(requests.c.thread == group)
-        ended = members & ~members.where(requests.c.ended_at.is_(None))
+        ended = ~exists().where(requests.c.thread == group, requests.c.ended_at.is_(None))
         settled = update(messages).where(messages.c.id == group, ~messages.c.stale, ended)
         if (await connection.execute(settled.values(channel_id=None, ts=None, digest=None))).rowcount:
             # The notes sent under the old parent must not keep the same ones from the new.
@@ -57,7 +56,7 @@ class Messages:
             await connection.execute(delete(messages).where(is_note, ~messages.c.stale))
 
     async def settle(self, connection: AsyncConnection, delivery: Delivery, digest: str | None) -> None:
-        """Slack shows this revision. The message stays owed if a newer one came meanwhile."""
+        """Slack shows this revision. The message stays stale if a newer one came meanwhile."""
         await connection.execute(_SETTLE, {"message": delivery.message.id, "shows": digest, "drawn": delivery.revision})
 
     async def get(self, message_id: str) -> Delivery | None:
@@ -68,21 +67,26 @@ class Messages:
         return Delivery(
             message=Message.model_validate_json(row.data).model_copy(update={"target": row.target}),
             revision=row.revision,
-            owed=row.stale,
-            spot=Spot(channel_id=row.channel_id, ts=row.ts) if row.ts else None,
-            offer=Spot.model_validate_json(row.offer) if row.offer else None,
+            stale=row.stale,
+            ref=MessageRef(channel_id=row.channel_id, ts=row.ts) if row.ts else None,
+            offer=MessageRef.model_validate_json(row.offer) if row.offer else None,
             digest=row.digest,
             posting_since=row.posting_since,
         )
 
-    async def owed(self) -> list[Owed]:
-        return [Owed(*row) for row in await self._db.rows(_STALE)]
+    async def queued(self) -> list[QueuedMessage]:
+        return [QueuedMessage(*row) for row in await self._db.rows(_STALE)]
 
-    async def count_owed(self) -> int:
+    async def count_queued(self) -> int:
         return int((await self._db.rows(select(func.count()).where(messages.c.stale)))[0][0])
 
-    async def owner_of(self, spot: Spot) -> str | None:
-        rows = await self._db.rows(select(messages.c.id).filter_by(**spot.model_dump()))
+    async def thread_of(self, message: Message) -> MessageRef | None:
+        """Where the message's parent stands, if it has one and that is posted."""
+        parent = await self.get(message.parent) if message.parent else None
+        return parent.ref if parent else None
+
+    async def owner_of(self, ref: MessageRef) -> str | None:
+        rows = await self._db.rows(select(messages.c.id).filter_by(**ref.model_dump()))
         return rows[0].id if rows else None
 
     async def newest_cards(self) -> dict[str, float]:
@@ -93,25 +97,25 @@ class Messages:
 
     # What follows records facts about Slack. They stay true when the lease moves, so they need no fence.
 
-    async def bind(self, message_id: str, spot: Spot) -> bool:
-        """False when the message stands elsewhere already, or another one owns this spot."""
+    async def bind(self, message_id: str, ref: MessageRef) -> bool:
+        """False when the message stands elsewhere already, or another one owns this ref."""
         other = messages.alias()
-        owned = exists().where(other.c.channel_id == spot.channel_id, other.c.ts == spot.ts, other.c.id != message_id)
-        free = or_(messages.c.ts.is_(None), (messages.c.ts == spot.ts) & (messages.c.channel_id == spot.channel_id))
+        owned = exists().where(other.c.channel_id == ref.channel_id, other.c.ts == ref.ts, other.c.id != message_id)
+        free = or_(messages.c.ts.is_(None), (messages.c.ts == ref.ts) & (messages.c.channel_id == ref.channel_id))
         bound = update(messages).where(messages.c.id == message_id, free, ~owned)
-        return bool(await self._db.write(bound.values(**spot.model_dump(), posting_since=None, digest=None)))
+        return bool(await self._db.write(bound.values(**ref.model_dump(), posting_since=None, digest=None)))
 
-    async def found(self, message: Message, spot: Spot, now: float, *, owed: bool) -> bool:
-        await self._db.write(self._add, _row(message, Urgency.CLOSING, now) | {"stale": owed} | spot.model_dump())
-        if not await self.bind(message.id, spot):
+    async def found(self, message: Message, ref: MessageRef, now: float, *, stale: bool) -> bool:
+        await self._db.write(self._add, _row(message, Urgency.CLOSING, now) | {"stale": stale} | ref.model_dump())
+        if not await self.bind(message.id, ref):
             return False
-        if owed:
+        if stale:
             shown = {"data": message.model_dump_json(), "thread": message.parent or message.id}
             await self._db.write(update(messages).filter_by(id=message.id).values(**_BEHIND, **shown))
         return True
 
-    async def doubt(self, message_ids: Collection[str] | None = None) -> None:
-        """Forget what Slack shows for these messages, or for all that are owed, so that they are drawn again."""
+    async def invalidate(self, message_ids: Collection[str] | None = None) -> None:
+        """Forget what Slack shows for these messages, or for all that are stale, so that they are drawn again."""
         which = messages.c.stale if message_ids is None else messages.c.id.in_(message_ids)
         await self._db.write(update(messages).where(which).values(**_BEHIND, digest=None))
 

@@ -16,9 +16,10 @@ from hitl_slack_bot.core.request import THREAD_CARDS, Request
 from hitl_slack_bot.store.database import Database
 from hitl_slack_bot.store.tables import clicks, messages, requests
 
-_OPEN = requests.c.status.in_(["waiting", "link_only"])
+_OPEN = requests.c.status.in_(["waiting", "no_buttons"])
 _GET = select(requests.c.data).where(requests.c.key == bindparam("key"))
 _DUE = select(requests.c.key).where(requests.c.wake_at <= bindparam("now")).order_by(requests.c.wake_at)
+_OPEN_DUE, _ENDED_DUE = _DUE.where(requests.c.ended_at.is_(None)), _DUE.where(requests.c.ended_at.is_not(None))
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +46,7 @@ class Requests:
         row = {
             "key": request.key,
             "thread": request.thread,
-            "map_index": request.attempt.path.map_index,
+            "map_index": request.path.map_index,
             "status": request.status,
             "created_at": request.attempt.created_at,
             "seen_at": request.seen_at,
@@ -101,8 +102,8 @@ class Requests:
         gone = requests.c.status.in_(VANISHED), requests.c.ended_at > since
         return await self._keys(select(requests.c.key).where(*gone))
 
-    async def due(self, now: float) -> list[str]:
-        return [row.key for row in await self._db.rows(_DUE, {"now": now})]
+    async def due(self, now: float, *, ended: bool) -> list[str]:
+        return [row.key for row in await self._db.rows(_ENDED_DUE if ended else _OPEN_DUE, {"now": now})]
 
     async def backlog(self) -> tuple[int, float | None]:
         """How many are open, and since when the oldest is."""
@@ -158,14 +159,14 @@ class Requests:
         query = select(requests.c.key).where(requests.c.thread == thread, _OPEN)
         return bool(await self._rows(query.limit(1), connection))
 
-    async def has_room(self, thread: str, connection: AsyncConnection) -> bool:
+    async def has_room(self, thread: str) -> bool:
         """Whether a mapped task's thread has fewer requests than it may have cards."""
         query = select(requests.c.key).filter_by(thread=thread).limit(THREAD_CARDS)
-        return len(await self._rows(query, connection)) < THREAD_CARDS
+        return len(await self._keys(query)) < THREAD_CARDS
 
     async def sample_of(self, thread: str) -> Request | None:
         """The first that can be answered, or else the first that is open, or else the first."""
-        rank = case({"waiting": 0, "link_only": 1}, value=requests.c.status, else_=2)
+        rank = case({"waiting": 0, "no_buttons": 1}, value=requests.c.status, else_=2)
         query = select(requests.c.data).where(requests.c.thread == thread).order_by(rank, requests.c.map_index)
         rows = await self._db.rows(query.limit(1))
         return Request.model_validate_json(rows[0].data) if rows else None

@@ -39,7 +39,8 @@ class Notifier(TestCase):
             {"mention": "everyone"},
             {"approvals": 0},
             {"approvals": True},
-            {"self_approval": "false"},
+            {"self_approval": "maybe"},
+            {"aprovals": "{{ later }}"},
             {"base_url": "airflow.example.com"},
         ]:
             with self.subTest(arguments), self.assertRaises(ValueError):

@@ -11,8 +11,9 @@ from itertools import count
 import httpx
 
 from hitl_slack.protocol import PERSON_HEADER, PLUGIN_HEADER
-from hitl_slack_bot.airflow import AirflowClient, Password
 from hitl_slack_bot.core.snapshot import TaskPath
+from hitl_slack_bot.sources.airflow import AirflowClient, Password
+from hitl_slack_bot.sources.hitl.client import HitlClient
 from tests.support.fake_airflow.accounts import Accounts
 from tests.support.fake_airflow.api import openapi, route
 from tests.support.fake_airflow.errors import Refusal
@@ -52,7 +53,7 @@ class FakeAirflow(Accounts, Reads):
 
     def client(self, user="bot", **options):
         """Each user's password is their name."""
-        return AirflowClient(HOST, Password(user, user), transport=self.transport, **options)
+        return HitlClient(AirflowClient(HOST, Password(user, user), transport=self.transport, **options))
 
     def upgrade(self, version):
         self.version, self.release = version, tuple(map(int, version.split(".")[:2]))

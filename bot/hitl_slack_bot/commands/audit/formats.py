@@ -10,7 +10,7 @@ from typing import Any, TextIO
 from wcwidth import wcswidth
 
 from hitl_slack_bot.commands.terminal import inert
-from hitl_slack_bot.core.click import AuditRecord
+from hitl_slack_bot.core.audit import AuditRecord
 
 Records = AsyncIterator[AuditRecord]
 

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
 from hitl_slack_bot.commands.problem import Problem
-from hitl_slack_bot.settings.values import duration
+from hitl_slack_bot.core.durations import duration
 
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 # Year first only: 03/04/2027 is a different day on each side of the Atlantic.

@@ -6,7 +6,6 @@ from contextlib import AsyncExitStack
 
 import aiohttp
 
-from hitl_slack_bot.airflow import AirflowClient, AirflowError
 from hitl_slack_bot.commands.doctor import airflow as airflow_checks
 from hitl_slack_bot.commands.doctor import slack as slack_checks
 from hitl_slack_bot.commands.doctor.database import check_database
@@ -17,6 +16,7 @@ from hitl_slack_bot.commands.doctor.settings import read_settings
 from hitl_slack_bot.settings import Settings
 from hitl_slack_bot.slack.api import SlackApi
 from hitl_slack_bot.slack.directory import Directory
+from hitl_slack_bot.sources.airflow import AirflowClient, AirflowError
 
 
 async def examine(

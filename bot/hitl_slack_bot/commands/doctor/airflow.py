@@ -4,12 +4,13 @@ import asyncio
 import time
 from collections.abc import Awaitable
 
-from hitl_slack_bot.airflow import AirflowClient, AirflowError, Server
-from hitl_slack_bot.airflow.login import Login, claims
-from hitl_slack_bot.airflow.wire import Wire
 from hitl_slack_bot.commands.doctor.finding import Finding, failed, passed, unknown
 from hitl_slack_bot.core.routes import Routing
 from hitl_slack_bot.settings import Settings
+from hitl_slack_bot.sources.airflow import AirflowClient, AirflowError, Server
+from hitl_slack_bot.sources.airflow.http import Http
+from hitl_slack_bot.sources.airflow.login import Login, claims
+from hitl_slack_bot.sources.hitl.client import HitlClient
 
 ANY_DAG = "hitl_slack_doctor"
 """The plugin's check needs a DAG's id, but not a real one to say who a person is."""
@@ -28,7 +29,7 @@ def describe(server: Server, host: str) -> list[Finding]:
 
 async def check_login(airflow: AirflowClient) -> Finding:
     """Discovery needs no login, so this is the first call that proves one."""
-    page = await airflow.waiting(limit=1)
+    page = await HitlClient(airflow).waiting(limit=1)
     account = await airflow.account_id()
     return passed("Airflow login", f"accepted{f' as {account}' if account else ''}; {page.total:,} waiting")
 
@@ -36,14 +37,21 @@ async def check_login(airflow: AirflowClient) -> Finding:
 async def check_reading(airflow: AirflowClient) -> list[Finding]:
     """On a real request, since rights can differ by DAG."""
     try:
-        samples = (await airflow.waiting(limit=1)).snapshots or (await airflow.recently_answered(1)).snapshots
+        samples = (await HitlClient(airflow).waiting(limit=1)).snapshots or (
+            await HitlClient(airflow).recently_answered(1)
+        ).snapshots
     except AirflowError as error:
         return [failed("Airflow rights", error)]
     if not samples:
         why = "the account sees no request to try them on; if one is waiting, give it the Viewer role for that DAG"
         return [unknown("Airflow rights", why)]
     path = samples[0].attempt.path
-    reads = (airflow.read(path), airflow.tags(path.dag_id), airflow.starter(path), airflow.handoff(path))
+    reads = (
+        HitlClient(airflow).read(path),
+        airflow.tags(path.dag_id),
+        airflow.starter(path),
+        HitlClient(airflow).handoff(path),
+    )
     errors = dict.fromkeys(filter(None, await asyncio.gather(*map(_error_of, reads))))
     fine = passed("Airflow rights", f"reads requests, DAGs, runs and XComs (tried on {path.dag_id})")
     return [failed("Airflow rights", error) for error in errors] or [fine]
@@ -59,7 +67,7 @@ async def check_answering(airflow: AirflowClient, settings: Settings) -> list[Fi
         if role in _SIMPLE_ROLES:
             cure = "give the account the User role, or set HITL_SLACK_ANSWER_AS=person"
             return [failed(subject, f"its token has the role {role.title()}, which may not answer: {cure}")]
-        account, recent = await asyncio.gather(airflow.account_id(), airflow.recently_answered(_RECENT))
+        account, recent = await asyncio.gather(airflow.account_id(), HitlClient(airflow).recently_answered(_RECENT))
     except AirflowError as error:
         return [failed(subject, error)]
     did = any(each.response and each.response.by and each.response.by.id == account for each in recent.snapshots)
@@ -103,11 +111,11 @@ async def _check_user(airflow: AirflowClient, name: str, username: str) -> Findi
 
 async def _role(settings: Settings) -> str:
     """Airflow's simple auth manager writes the role in the token, and decides by that alone."""
-    wire = Wire(settings.airflow_host, settings.airflow_ca_file, None)
+    http = Http(settings.airflow_host, settings.airflow_ca_file, None)
     try:
-        return str(claims(await Login(settings.credentials, wire, time.monotonic).token()).get("role")).upper()
+        return str(claims(await Login(settings.credentials, http, time.monotonic).token()).get("role")).upper()
     finally:
-        await wire.aclose()
+        await http.aclose()
 
 
 async def _error_of(call: Awaitable[object]) -> str | None:

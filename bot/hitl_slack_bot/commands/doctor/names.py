@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
 
 from hitl_slack.names import EVERYONE, is_email, is_group, is_user_id
-from hitl_slack_bot.airflow import AirflowClient, AirflowError
 from hitl_slack_bot.commands.doctor.airflow import user_trouble
 from hitl_slack_bot.commands.doctor.finding import Finding, failed, passed, unknown
 from hitl_slack_bot.commands.doctor.slack import trouble_with_scopes
@@ -13,6 +12,7 @@ from hitl_slack_bot.core.policy import Person, airflow_identity
 from hitl_slack_bot.core.routes import Routing
 from hitl_slack_bot.slack.api import SlackApi, SlackError, SlackRefused
 from hitl_slack_bot.slack.directory import Directory
+from hitl_slack_bot.sources.airflow import AirflowClient, AirflowError
 
 _INVITE = "the bot is not in it, or there is no such channel: type /invite in the channel and pick the app"
 

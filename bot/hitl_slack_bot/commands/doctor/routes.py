@@ -2,9 +2,9 @@
 
 from difflib import get_close_matches
 
-from hitl_slack_bot.airflow import AirflowClient, AirflowError
 from hitl_slack_bot.commands.doctor.finding import Finding, failed, passed, unknown
 from hitl_slack_bot.core.routes import Route, Routing, any_fits
+from hitl_slack_bot.sources.airflow import AirflowClient, AirflowError
 
 
 def check_routes(routing: Routing) -> list[Finding]:

@@ -5,7 +5,7 @@ from typing import Any
 from hitl_slack_bot.core.message import Tally
 from hitl_slack_bot.core.policy import rules_for
 from hitl_slack_bot.core.question import APPROVE, REJECT, Answer, Param, Question
-from hitl_slack_bot.core.request import Outcome, Request, Terms
+from hitl_slack_bot.core.request import Links, Outcome, Request, Terms
 from hitl_slack_bot.core.routes import Route, Routing
 from hitl_slack_bot.core.snapshot import Attempt, TaskPath
 from hitl_slack_bot.slack import group
@@ -13,6 +13,7 @@ from hitl_slack_bot.slack.actions import Verb, marked
 from hitl_slack_bot.slack.card import Card
 from hitl_slack_bot.slack.form import form_view
 
+_URL = "https://airflow.example.com"
 _AT = 1_800_000_000
 _BODY = "## Summary\n\nThe **report** is [ready](https://example.com).\n\n- `rows`: 120\n\n> Checked\n\n```\nok\n```"
 _TABLE = "| Region | Rows |\n|---|--:|\n| North | 70 |\n| South | 50 |"
@@ -37,7 +38,7 @@ def samples() -> dict[str, dict[str, Any]]:
         "open card": _card(plain),
         "card with a table": _card(plain.model_copy(update={"body": _TABLE})),
         "closed card": _card(with_form, outcome=outcome),
-        "link-only card": _card(plain, link_only="It has a secret field."),
+        "link-only card": _card(plain, why_no_buttons="It has a secret field."),
     }
     messages = {name: card.layouts()[0]() for name, card in cards.items()}
     messages["mapped task"] = group.parent(
@@ -54,4 +55,4 @@ def _card(question: Question, map_index: int = -1, **state: Any) -> Card:
     request = Request(
         attempt=attempt, question=question, terms=terms, target="#approvals", seen_at=_AT, deadline=_AT, **state
     )
-    return Card(request, rules_for(terms, Routing((Route(confirm=True),))), "https://airflow.example.com")
+    return Card(request, rules_for(terms, Routing((Route(confirm=True),))), Links(request=_URL, run=_URL, home=_URL))

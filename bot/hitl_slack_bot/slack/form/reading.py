@@ -7,7 +7,7 @@ from typing import Any
 from hitl_slack_bot.core.form.fields import fields_of
 from hitl_slack_bot.core.form.typed import Unreadable
 from hitl_slack_bot.core.question import Answer, Question
-from hitl_slack_bot.slack.blocks import shorten
+from hitl_slack_bot.core.wording import shorten
 from hitl_slack_bot.slack.form.inputs import inputs_of
 from hitl_slack_bot.slack.form.menus import ACTION, CHOICE_BLOCK, option_menu
 

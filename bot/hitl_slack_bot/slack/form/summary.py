@@ -7,7 +7,8 @@ from hitl_slack.params import is_secret
 from hitl_slack_bot.core.form.fields import Field, Kind, fields_of
 from hitl_slack_bot.core.form.values import MAX_DEPTH, as_json, parts, printable
 from hitl_slack_bot.core.question import Answer, Param, Question
-from hitl_slack_bot.slack.blocks import OPTION_TEXT, Block, shorten, size, span
+from hitl_slack_bot.core.wording import shorten
+from hitl_slack_bot.slack.blocks import OPTION_TEXT, Block, size, span
 from hitl_slack_bot.slack.options import spans
 
 _INLINE = 100

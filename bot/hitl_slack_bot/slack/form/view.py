@@ -8,6 +8,7 @@ from hitl_slack_bot.core.form.fields import Field, Kind
 from hitl_slack_bot.core.form.typed import to_text
 from hitl_slack_bot.core.form.values import one_line, printable
 from hitl_slack_bot.core.question import Question
+from hitl_slack_bot.core.wording import shorten
 from hitl_slack_bot.slack import options
 from hitl_slack_bot.slack.blocks import (
     HEADER_TEXT,
@@ -19,7 +20,6 @@ from hitl_slack_bot.slack.blocks import (
     modal,
     paragraph,
     plain,
-    shorten,
     size,
     span,
 )

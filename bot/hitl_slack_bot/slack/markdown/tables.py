@@ -1,6 +1,7 @@
 """A table as Slack's own block, as aligned text, or as one record per row."""
 
-from hitl_slack_bot.slack.blocks import TABLE_COLUMNS, TABLE_ROWS, TABLE_TEXT, Block, paragraph, shorten, span
+from hitl_slack_bot.core.wording import shorten
+from hitl_slack_bot.slack.blocks import TABLE_COLUMNS, TABLE_ROWS, TABLE_TEXT, Block, paragraph, span
 from hitl_slack_bot.slack.markdown.pieces import Table, Text
 from hitl_slack_bot.slack.markdown.spans import Spans, bold, literal, merged, text_of
 

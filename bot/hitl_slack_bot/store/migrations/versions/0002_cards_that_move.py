@@ -14,6 +14,7 @@ _HIDDEN_BY_RULE = "This request is set to be read and answered in Airflow only."
 def upgrade() -> None:
     op.add_column("hitl_slack_requests", sa.Column("card", sa.Text()))
     op.execute("UPDATE hitl_slack_requests SET card = key WHERE map_index < 20")
+    op.execute("UPDATE hitl_slack_requests SET status = 'no_buttons' WHERE status = 'link_only'")
     op.add_column("hitl_slack_clicks", sa.Column("withdraws", sa.Boolean(), nullable=False, server_default=sa.false()))
     connection = op.get_bind()
     for seq, data in connection.execute(sa.text("SELECT seq, data FROM hitl_slack_clicks")).all():

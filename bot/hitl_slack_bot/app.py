@@ -1,0 +1,160 @@
+"""Wires one replica together. Nothing else knows more than its own collaborators."""
+
+import asyncio
+import time
+from dataclasses import dataclass, field
+
+from hitl_slack_bot.core.routes import Routing
+from hitl_slack_bot.delivery.drawing import Painter
+from hitl_slack_bot.delivery.outbox import Outbox
+from hitl_slack_bot.delivery.ownership import Ownership
+from hitl_slack_bot.delivery.planning import Planner
+from hitl_slack_bot.delivery.recovery import Recovery
+from hitl_slack_bot.delivery.undeliverable import Undeliverable
+from hitl_slack_bot.features.answering.answerer import Answerer
+from hitl_slack_bot.features.answering.queue import AnswerQueue
+from hitl_slack_bot.features.answering.receiver import ClickReceiver
+from hitl_slack_bot.features.bulk import BulkOffers, BulkReports
+from hitl_slack_bot.features.follow_up import FollowUp
+from hitl_slack_bot.features.inbox import Inbox
+from hitl_slack_bot.features.intake import Intake
+from hitl_slack_bot.features.patrol import Patrol
+from hitl_slack_bot.features.reminders import Reminders
+from hitl_slack_bot.features.restore import Restore
+from hitl_slack_bot.features.review import Review, settings_fingerprint
+from hitl_slack_bot.listeners.bolt import bolt_app
+from hitl_slack_bot.listeners.bulk import Bulk
+from hitl_slack_bot.listeners.buttons import Buttons
+from hitl_slack_bot.listeners.forms import Forms
+from hitl_slack_bot.listeners.reading import Reading
+from hitl_slack_bot.listeners.responder import Responder
+from hitl_slack_bot.lookups.access import Access
+from hitl_slack_bot.lookups.cards import Cards
+from hitl_slack_bot.lookups.channels import Channels
+from hitl_slack_bot.lookups.visibility import Visibility
+from hitl_slack_bot.runtime.election import Election
+from hitl_slack_bot.runtime.leadership import Leadership
+from hitl_slack_bot.runtime.metrics import Metrics
+from hitl_slack_bot.runtime.timing import Clock, Timing
+from hitl_slack_bot.runtime.transactions import Transactions
+from hitl_slack_bot.runtime.workers import Workers
+from hitl_slack_bot.slack.api import SlackApi
+from hitl_slack_bot.slack.directory import Directory
+from hitl_slack_bot.slack.history import History
+from hitl_slack_bot.sources.airflow import AirflowClient
+from hitl_slack_bot.sources.hitl.client import HitlClient
+from hitl_slack_bot.sources.hitl.source import HitlSource
+from hitl_slack_bot.store.store import Store
+from hitl_slack_bot.tracking.inherited import Inherited
+from hitl_slack_bot.tracking.recorder import Recorder
+from hitl_slack_bot.tracking.tracker import Tracker
+
+_PRUNE_EVERY = 3_600
+_LISTENERS_FINISH = 1
+
+
+@dataclass
+class App:
+    store: Store
+    airflow: AirflowClient
+    slack: SlackApi
+    directory: Directory
+    routing: Routing
+    airflow_url: str
+    public_url: str | None = None
+    signing_secret: str | None = None
+    timing: Timing = field(default_factory=Timing)
+    now: Clock = time.time
+
+    def __post_init__(self) -> None:
+        """What every replica does: take clicks, and open forms and lists."""
+        store, routing, now = self.store, self.routing, self.now
+        self.metrics = Metrics()
+        self._workers = Workers(self.metrics)
+        self._clicked = asyncio.Event()
+        self._source = HitlSource(
+            HitlClient(self.airflow), routing, self.airflow_url, self.public_url, self.timing, self.metrics, now
+        )
+        access = self._access = Access(self.directory, self.airflow, routing)
+        cards = self._cards = Cards(routing, self._source)
+        visibility = self._visibility = Visibility(self.directory, store.messages)
+        inbox = self._inbox = Inbox(store, self.slack, self.directory, access, visibility, cards, self._workers)
+        receiver = ClickReceiver(store, access, cards, self.metrics, self._clicked, inbox.redraw, now)
+        responder = Responder(self.slack, self.directory, self._workers)
+        self.bolt = bolt_app(
+            self.directory.me,
+            self.signing_secret,
+            Buttons(receiver, responder),
+            Forms(store.requests, receiver, visibility, cards, responder),
+            Reading(store.requests, inbox, access, visibility, cards, responder),
+            Bulk(BulkOffers(store, cards, receiver.early_refusal, now), receiver, responder),
+        )
+        self.election = Election(store.lease, self.timing.lease, self.metrics, self._lead)
+
+    async def stop(self) -> None:
+        await self.election.stop()
+        await self._workers.stop(_LISTENERS_FINISH)
+
+    async def _lead(self, leadership: Leadership) -> None:
+        """What only the leader does. All of it is made anew for each leadership."""
+        store, routing, timing, now, workers = self.store, self.routing, self.timing, self.now, leadership.workers
+        source, access, cards = self._source, self._access, self._cards
+        sending: dict[str, str] = {}
+
+        transactions = Transactions(store, leadership.holder, now)
+        channels = Channels(self.directory, store, transactions)
+        history = History(self.slack, self.directory.me.bot_id)
+        inherited = Inherited(store, history, self.airflow, routing.answer_as == "person", now())
+        recorder = Recorder(store, transactions, source, cards, access, self.metrics, now)
+        tracker = Tracker(store.requests, source, recorder, inherited)
+
+        intake = Intake(store.requests, source, tracker, recorder, access, routing, workers, now)
+        review = Review(
+            store, transactions, self.airflow, tracker, recorder, inherited, access, channels, routing, workers, now
+        )
+        restore = Restore(
+            store.messages, transactions, source, tracker, recorder, channels, routing, workers, review.queue
+        )
+        answerer = Answerer(
+            store.clicks,
+            source,
+            tracker,
+            recorder,
+            access,
+            cards,
+            self._visibility,
+            leadership,
+            review.before_answer,
+            self._inbox.redraw,
+            sending,
+            timing,
+            now,
+        )
+
+        ownership = Ownership(store, transactions, source, self.airflow_url)
+        recovery = Recovery(store, transactions, self.directory, history, ownership, workers, now)
+        painter = Painter(store.requests, cards, ownership, sending, now)
+        planner = Planner(
+            store.messages, transactions, painter, channels, recovery, inherited, restore.queue, intake.has_seen_all
+        )
+        undeliverable = Undeliverable(store.requests, transactions, access, cards)
+        outbox = Outbox(
+            store.messages, transactions, leadership, self.slack, history, painter, planner, undeliverable, now
+        )
+
+        async def prune() -> None:
+            audit_before = timing.keep_audit and now() - timing.keep_audit
+            await store.prune(now() - timing.keep_requests, audit_before, transactions.connect)
+
+        await recovery.load()
+        with_votes = await inherited.load()
+        await intake.start()
+        await outbox.start(timing.sweep)
+        await AnswerQueue(store, transactions, answerer, workers, sending, timing).start(self._clicked)
+        await review.start(settings_fingerprint(routing, self.airflow_url, self.public_url), with_votes, timing.review)
+        workers.every(timing.due, "reminders", Reminders(store, tracker, recorder, access, cards, workers, now).collect)
+        workers.every(timing.due, "follow-up", FollowUp(store.requests, tracker, workers, now).collect)
+        workers.every(timing.due, "bulk reports", BulkReports(store, transactions).send)
+        workers.every(timing.patrol, "patrol", Patrol(store, transactions, history, tracker, review.queue).step)
+        workers.every(_PRUNE_EVERY, "prune", prune)
+        recovery.start()

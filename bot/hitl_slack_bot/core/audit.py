@@ -1,0 +1,42 @@
+"""The record of an answer, a vote or a refusal. Stored as JSON: a new field needs a default."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from hitl_slack_bot.core.question import Answer, Frozen
+from hitl_slack_bot.core.request import Request
+
+Result = Literal["answered", "voted", "withdrew", "refused", "late", "dropped", "unconfirmed", "task_failed"]
+
+
+class AuditRecord(Frozen):
+    at: float
+    result: Result
+    via: Literal["slack", "airflow", "timeout"] = "slack"
+    slack_user: str | None = None
+    email: str | None = None
+    airflow_user: str | None = None
+    dag_id: str | None = None
+    run_id: str | None = None
+    task_id: str | None = None
+    map_index: int | None = None
+    try_number: int | None = None
+    attempt: str | None = None
+    subject: str | None = None
+    options: tuple[str, ...] = ()
+    values: dict[str, Any] = Field(default_factory=dict)
+    reason: str | None = None
+    batch: str | None = None
+
+
+def audit_record(
+    request: Request | None, result: Result, at: float, answer: Answer | None = None, **more: Any
+) -> AuditRecord:
+    if request:
+        attempt = request.attempt
+        more |= attempt.path.model_dump()
+        more |= {"try_number": attempt.try_number, "attempt": attempt.id, "subject": request.question.subject}
+    if answer:
+        more |= {"options": answer.options, "values": answer.values}
+    return AuditRecord(at=at, result=result, **more)

@@ -1,0 +1,83 @@
+"""What can happen to a request. `tracking/recorder.py` turns each event into audit records and notes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from hitl_slack_bot.core import wording
+from hitl_slack_bot.core.audit import Result
+from hitl_slack_bot.core.click import Click
+from hitl_slack_bot.core.message import MessageRef, Note
+from hitl_slack_bot.core.question import Answer
+from hitl_slack_bot.core.request import Outcome, Request, Who
+
+
+@dataclass(frozen=True)
+class Placed:
+    """The request is new or has moved, and so needs a card."""
+
+    mention: tuple[str, ...] = ()
+    offer: MessageRef | None = None
+
+
+@dataclass(frozen=True)
+class ClickSettled:
+    click: Click
+    result: Result
+    note: Note | None = None
+    answer: Answer | None = None
+    who: Who | None = None
+
+
+@dataclass(frozen=True)
+class VotesTakenBack:
+    users: frozenset[str]
+    why: Note
+
+
+@dataclass(frozen=True)
+class Reminded:
+    note: Note
+    occasion: str
+    until: float | None
+
+
+@dataclass(frozen=True)
+class Answered:
+    outcome: Outcome
+    replaces: tuple[str, ...]
+    """Those whose answer from Slack this one overwrote."""
+
+
+@dataclass(frozen=True)
+class TaskFailed:
+    """The task did not carry out an answer from Slack."""
+
+    outcome: Outcome
+    correction: str
+
+
+@dataclass(frozen=True)
+class Ended:
+    """It is known, or known better than before, how the request ended."""
+
+    is_first: bool
+
+
+Event = Placed | ClickSettled | VotesTakenBack | Reminded | Answered | TaskFailed | Ended
+
+
+def outcome_events(was: Outcome | None, request: Request) -> Iterator[Event]:
+    now = request.outcome
+    if now is None or now == was:
+        return
+    if now.answer and not (was and was.answer and (was.answer.options, was.by) == (now.answer.options, now.by)):
+        yield Answered(now, was.slack_users if was else ())
+    correction = wording.afterwards(request.question, now)
+    if correction and now.slack_users and (was is None or was.task != now.task):
+        yield TaskFailed(now, correction)
+    if _is_definite(now):
+        yield Ended(is_first=not _is_definite(was))
+
+
+def _is_definite(outcome: Outcome | None) -> bool:
+    return outcome is not None and (outcome.kind, outcome.task) != ("unanswered", "running")

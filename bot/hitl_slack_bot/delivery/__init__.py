@@ -1,0 +1,1 @@
+"""Makes Slack show what the store says that it should."""

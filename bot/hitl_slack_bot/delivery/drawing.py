@@ -1,0 +1,104 @@
+"""What a message should show now."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import structlog
+
+from hitl_slack_bot.core.message import Message
+from hitl_slack_bot.core.placement import is_misplaced
+from hitl_slack_bot.core.policy import rules_for
+from hitl_slack_bot.core.question import fingerprint
+from hitl_slack_bot.core.request import Request, read_card_id
+from hitl_slack_bot.delivery.ownership import Ownership
+from hitl_slack_bot.lookups.cards import Cards
+from hitl_slack_bot.runtime.timing import Clock
+from hitl_slack_bot.runtime.workers import log_context
+from hitl_slack_bot.slack import group
+from hitl_slack_bot.slack.actions import marked
+from hitl_slack_bot.slack.card import Card, stub
+from hitl_slack_bot.slack.note import note_message
+from hitl_slack_bot.store.requests import Requests
+
+log = structlog.get_logger()
+
+
+class AwaitsReview(Exception):
+    """The route has changed, and whether the card moves is not decided yet."""
+
+
+@dataclass
+class Drawing:
+    layouts: Iterator[dict[str, Any]]
+    """Plainer ones, for when Slack refuses `content`."""
+    content: dict[str, Any]
+    is_open: bool
+    """Whether it is still worth posting, as against only correcting."""
+
+    @property
+    def digest(self) -> str:
+        return fingerprint(self.content)
+
+
+@dataclass
+class Painter:
+    requests: Requests
+    cards: Cards
+    ownership: Ownership
+    sending: Mapping[str, str]
+    """Request key -> the person whose answer is taking a while."""
+    now: Clock
+
+    async def draw(self, message: Message) -> Drawing | None:
+        """None when the store has no request for a message that needs one."""
+        if note := message.note:
+            is_open = message.until is None or self.now() < message.until
+            is_open = is_open and (not note.while_open or await self.requests.any_open(message.parent or ""))
+            return _drawing(message, [lambda: note_message(note)], is_open=is_open)
+        return await (self._card(message) if message.kind == "card" else self._parent(message))
+
+    def draw_forgotten(self, message: Message) -> Drawing:
+        assert message.origin
+        task_id, link = message.origin.attempt.path.task_id, self.cards.source.links(message.origin).run
+        return _drawing(message, [lambda: group.forgotten_parent(task_id, link)], is_open=False)
+
+    async def _card(self, message: Message) -> Drawing | None:
+        if (request := await self.requests.get(read_card_id(message.id)[0])) is None:
+            return None
+        card = self._card_of(request)
+        if request.card != message.id:
+            return _drawing(message, [lambda: stub(card)], is_open=False)
+        rules = rules_for(request.terms, self.cards.routing)
+        if not request.outcome and is_misplaced(request, rules) and not rules.link_only:
+            raise AwaitsReview
+        # In a thread, so that a large request delays nobody's acknowledgement.
+        return await asyncio.to_thread(_drawing, message, card.layouts(), is_open=request.outcome is None)
+
+    async def _parent(self, message: Message) -> Drawing | None:
+        if (sample := await self.requests.sample_of(message.id)) is None:
+            return None if message.origin else _drawing(message, [group.emptied_parent], is_open=False)
+        card, tally, partial = self._card_of(sample), await self.requests.tally(message.id), message.origin is not None
+        return _drawing(message, [lambda: group.parent(card, tally, partial=partial)], is_open=sample.outcome is None)
+
+    def _card_of(self, request: Request) -> Card:
+        log_context(request.path)
+        return replace(self.cards.of(request), sending=self.sending.get(request.key), owner=self.ownership.names[0])
+
+
+def _drawing(message: Message, layouts: list[Callable[[], dict[str, Any]]], *, is_open: bool) -> Drawing:
+    def drawn() -> Iterator[dict[str, Any]]:
+        for layout in layouts:
+            try:
+                content = layout()
+            except Exception as error:
+                if layout is layouts[-1]:
+                    raise
+                # Without its message, which could quote a body or a value.
+                log.error("a card could not be drawn, so a plainer one is", error=type(error).__name__)
+            else:
+                yield content | {"blocks": marked(content["blocks"], message.id)}
+
+    each = drawn()
+    return Drawing(each, next(each), is_open)

@@ -1,0 +1,129 @@
+"""Works out which write, if any, would bring one message up to date."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from hitl_slack_bot.core.message import Delivery, Message, MessageRef
+from hitl_slack_bot.delivery.drawing import AwaitsReview, Drawing, Painter
+from hitl_slack_bot.delivery.recovery import Recovery
+from hitl_slack_bot.lookups.channels import Channels
+from hitl_slack_bot.runtime.timing import monotonic
+from hitl_slack_bot.runtime.transactions import Transactions
+from hitl_slack_bot.slack.blocks import NO_UNFURL
+from hitl_slack_bot.store.messages import Messages
+from hitl_slack_bot.tracking.inherited import Inherited
+
+_POST_SETTLES = 5
+_CLOCK_SKEW = 120
+_SOON = 1
+
+
+@dataclass(frozen=True)
+class Write:
+    method: str
+    delivery: Delivery
+    drawing: Drawing
+    params: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class UpToDate:
+    delivery: Delivery
+
+
+Plan = Write | UpToDate | float | None
+"""A number is the seconds after which to plan again. None leaves the message until something queues it again."""
+
+
+@dataclass
+class Planner:
+    messages: Messages
+    transactions: Transactions
+    painter: Painter
+    channels: Channels
+    recovery: Recovery
+    inherited: Inherited
+    queue_restore: Callable[[str], None]
+    """Has the request behind a card that was found stored, after which the card is queued again."""
+    has_seen_all: Callable[[], bool]
+
+    def __post_init__(self) -> None:
+        self._unanswered_since: dict[str, float] = {}
+
+    async def plan(self, delivery: Delivery, *, force: bool) -> Plan:
+        """`force` asks for an update even if the last one that was recorded looks the same."""
+        message = delivery.message
+        if message.kind == "card" and message.origin:
+            self.queue_restore(message.id)
+            return None
+        if await self.inherited.blocks_edit(message.id):
+            return _SOON
+        try:
+            drawing = await self.painter.draw(message)
+        except AwaitsReview:
+            return None
+        may_post = (drawing and drawing.is_open) or delivery.posting_since is not None
+        needs_search = delivery.offer or (delivery.ref is None and may_post)
+        if needs_search and (located := await self._locate(delivery)) != delivery:
+            return await self.plan(located, force=force)
+        if drawing is None and message.origin:
+            if not self.has_seen_all():
+                return _SOON
+            drawing = self.painter.draw_forgotten(message)
+        if drawing is None or (delivery.ref is None and not may_post):
+            return UpToDate(delivery)
+        if delivery.ref is None:
+            return await self._plan_post(delivery, drawing)
+        if message.note or (delivery.digest == drawing.digest and not force):
+            return UpToDate(delivery)
+        return Write("chat.update", delivery, drawing, {"channel": delivery.ref.channel_id, "ts": delivery.ref.ts})
+
+    async def _locate(self, delivery: Delivery) -> Delivery:
+        """Looks for a message that is this one already: one that the store forgot, or the notifier's."""
+        message, offer = delivery.message, delivery.offer
+        if message.note is None:
+            await self.recovery.search(offer.channel_id if offer else await self.channels.resolve(message.target))
+        if offer:
+            await self._adopt(message, offer)
+        return await self.messages.get(message.id) or delivery
+
+    async def _adopt(self, message: Message, offer: MessageRef) -> None:
+        # An Airflow that was cloned from another has its hand-offs, and so points at its cards.
+        is_taken = offer in self.recovery.foreign or await self.messages.bind(message.id, offer)
+        if not is_taken and message.kind == "group" and not await self.messages.owner_of(offer):
+            # Index 0 ran after the parent was posted for another index.
+            await self.recovery.history.remove(offer)
+        async with self.transactions.connect() as connection:
+            await self.messages.change(connection, message.id, offer=None)
+
+    async def _plan_post(self, delivery: Delivery, drawing: Drawing) -> Plan:
+        message = delivery.message
+        parent = await self.messages.get(message.parent) if message.parent else None
+        if parent and parent.ref is None and parent.stale:
+            return _SOON
+        if parent and await self.messages.get(message.id) != delivery:
+            # The search that found the parent may have found this one too.
+            return 0
+        thread = parent.ref if parent else None
+        channel = thread.channel_id if thread else await self.channels.resolve(message.target)
+        thread_ts = thread.ts if thread else None
+        if delivery.posting_since is not None:
+            return await self._find_post(message, delivery.posting_since, channel, thread_ts)
+        return Write("chat.postMessage", delivery, drawing, {"channel": channel, "thread_ts": thread_ts, **NO_UNFURL})
+
+    async def _find_post(self, message: Message, since: float, channel: str, thread_ts: str | None) -> float:
+        """Slack takes no idempotency key, so a post that got no reply is looked for before it is made again."""
+        if (wait := self._unanswered_since.setdefault(message.id, monotonic()) + _POST_SETTLES - monotonic()) > 0:
+            return wait
+        # By Slack's own clock too, since this machine's may be ahead of it.
+        oldest = min(since, (await self.messages.newest_cards()).get(channel, 0)) - _CLOCK_SKEW
+        async for found in self.recovery.history.since(channel, max(oldest, since - 86_400), thread_ts):
+            is_own = message.note or (found.tag and found.tag.owner in (None, *self.recovery.ownership.names))
+            if found.id == message.id and is_own and await self.messages.bind(found.id, found.ref):
+                break
+        else:
+            async with self.transactions.connect() as connection:
+                await self.messages.change(connection, message.id, posting_since=None)
+        del self._unanswered_since[message.id]
+        return 0

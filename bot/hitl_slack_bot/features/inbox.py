@@ -1,0 +1,96 @@
+"""What one person may answer: on Home, from `/approvals`, and from a mapped task's parent."""
+
+import asyncio
+from dataclasses import dataclass
+from itertools import islice
+
+import structlog
+
+from hitl_slack_bot.core.click import Place
+from hitl_slack_bot.core.errors import Outage
+from hitl_slack_bot.core.request import Terms
+from hitl_slack_bot.lookups.access import Access
+from hitl_slack_bot.lookups.cards import Cards
+from hitl_slack_bot.lookups.visibility import Visibility
+from hitl_slack_bot.runtime.timing import monotonic
+from hitl_slack_bot.runtime.workers import Workers
+from hitl_slack_bot.slack import listing
+from hitl_slack_bot.slack.api import SlackApi
+from hitl_slack_bot.slack.blocks import Block
+from hitl_slack_bot.slack.directory import Directory
+from hitl_slack_bot.store.store import Store
+
+log = structlog.get_logger()
+
+_RECENT_DECISIONS = 10
+_JUDGED_AT_ONCE = 16
+_PATIENCE = 0.25
+
+
+@dataclass
+class Inbox:
+    store: Store
+    slack: SlackApi
+    directory: Directory
+    access: Access
+    visibility: Visibility
+    cards: Cards
+    workers: Workers
+
+    def redraw(self, user: str, place: Place) -> None:
+        """Draws the list on Home, or into the modal that `place` names."""
+
+        async def show() -> None:
+            view = await self.view(user, place)
+            if place.surface == "home":
+                await self.slack.call_with_retries("views.publish", user_id=user, view=view)
+            else:
+                await self.slack.call_with_retries("views.update", view_id=place.view_id, view=view)
+
+        self.workers.start(place.surface, show)
+
+    async def view(self, user: str, place: Place) -> Block:
+        try:
+            return await self._page(user, place)
+        except Outage as error:
+            log.warning("a list could not be loaded", error=str(error))
+            return listing.placeholder("The list cannot be loaded just now. Try again in a minute.", place)
+
+    async def _page(self, user: str, place: Place) -> Block:
+        requests = self.store.requests
+        keys, is_all = await self._answerable(user, place)
+        if place.group:
+            # Most indexes have no card, so this list is the only place where a vote on one can be withdrawn.
+            voted = await requests.voted_on(user, place.group)
+            first = await requests.get_all(voted[:1])
+            if first and await self.visibility.shows(first[0], user, place.but(channel=None)):
+                keys = list(dict.fromkeys(keys + voted))
+        page = min(place.page, max(len(keys) - 1, 0) // listing.PAGE)
+        cards = [self.cards.of(each) for each in await requests.get_all(keys[page * listing.PAGE :][: listing.PAGE])]
+        decisions = [] if place.group else await self.store.audit.decisions_of(user, _RECENT_DECISIONS)
+        return listing.listing(cards, len(keys), place.but(page=page), decisions, is_all=is_all)
+
+    async def _answerable(self, user: str, place: Place) -> tuple[list[str], bool]:
+        """The keys of the requests that this person can see and may answer, most urgent first, and whether that is all.
+
+        Answering as the person takes a call to Airflow for each DAG, so once the page is full the count is cut short.
+        """
+        enough, stop_at = (place.page + 1) * listing.PAGE + 1, monotonic() + _PATIENCE
+        candidates, person = await asyncio.gather(
+            self.store.requests.candidates(user, place.group), self.directory.person(user)
+        )
+        channels = await self.visibility.visible_to(person, {each.channel_id or each.target for each in candidates})
+        candidates = [each for each in candidates if (each.channel_id or each.target) in channels]
+        unjudged = iter(dict.fromkeys(each.terms for each in candidates))
+        allowed: dict[str, bool] = {}
+        keys: list[str] = []
+        for candidate in candidates:
+            if candidate.terms not in allowed:
+                if len(keys) >= enough and monotonic() > stop_at:
+                    return keys, False
+                some = list(islice(unjudged, _JUDGED_AT_ONCE))
+                checks = (self.access.belongs_in_inbox(Terms.model_validate_json(terms), person) for terms in some)
+                allowed |= dict(zip(some, await asyncio.gather(*checks), strict=True))
+            if allowed[candidate.terms]:
+                keys.append(candidate.key)
+        return keys, True

@@ -1,0 +1,142 @@
+"""Keeps open requests in line with what can change under them: routes, tags, groups and accounts."""
+
+import asyncio
+from dataclasses import dataclass
+from uuid import uuid4
+
+from hitl_slack_bot.core import notes, placement, votes
+from hitl_slack_bot.core.click import Click, Place
+from hitl_slack_bot.core.events import Placed, VotesTakenBack
+from hitl_slack_bot.core.message import Note, Urgency
+from hitl_slack_bot.core.policy import rules_for
+from hitl_slack_bot.core.question import fingerprint
+from hitl_slack_bot.core.request import Request, Terms
+from hitl_slack_bot.core.routes import Routing
+from hitl_slack_bot.lookups.access import Access
+from hitl_slack_bot.lookups.channels import Channels
+from hitl_slack_bot.runtime.queues import Lanes
+from hitl_slack_bot.runtime.timing import Clock
+from hitl_slack_bot.runtime.transactions import Transactions
+from hitl_slack_bot.runtime.workers import Workers
+from hitl_slack_bot.sources.airflow import AirflowClient
+from hitl_slack_bot.store.messages import QueuedMessage
+from hitl_slack_bot.store.store import Store
+from hitl_slack_bot.tracking.inherited import Inherited
+from hitl_slack_bot.tracking.recorder import Recorder
+from hitl_slack_bot.tracking.tracker import Tracker
+
+REVIEWED = "reviewed"
+"""The fact that names the settings with which every open card was last drawn."""
+
+_LOOKED_UP_SINGLY = 10
+
+
+def settings_fingerprint(routing: Routing, airflow_url: str, public_url: str | None) -> str:
+    return fingerprint(routing, airflow_url, public_url)
+
+
+@dataclass
+class Review:
+    store: Store
+    transactions: Transactions
+    airflow: AirflowClient
+    tracker: Tracker
+    recorder: Recorder
+    inherited: Inherited
+    access: Access
+    channels: Channels
+    routing: Routing
+    workers: Workers
+    now: Clock
+
+    def __post_init__(self) -> None:
+        self._lanes = Lanes(self.workers, "review", self._review)
+        self._unrecorded_settings: str | None = None
+
+    async def start(self, settings: str, with_votes: list[str], every: float) -> None:
+        if (await self.store.facts()).get(REVIEWED) != settings:
+            await self.transactions.remember(REVIEWED, "")
+            self._unrecorded_settings = settings
+            for key in await self.store.requests.open():
+                self.queue(key)
+        for key in with_votes:
+            self._lanes.put("votes", key)
+        self.workers.every(every, "review round", self._round)
+
+    def queue(self, key: str) -> None:
+        self._lanes.put("", key)
+
+    async def before_answer(self, request: Request) -> Request:
+        """The part of a review that an answer cannot wait for. The caller holds the request's lock."""
+        request = await self._check_votes(request)
+        current = await self.access.with_current_tags(request)
+        is_misplaced = placement.is_misplaced(current, rules_for(current.terms, self.routing))
+        return await self._apply(request) if is_misplaced or current != request else request
+
+    async def _round(self) -> None:
+        """Requests share their terms, so each set is judged once, and only those whose verdict changed are read."""
+        if self._unrecorded_settings and not self._lanes:
+            await self.transactions.remember(REVIEWED, self._unrecorded_settings)
+            self._unrecorded_settings = None
+        stored = {pair: Terms.model_validate_json(pair[0]) for pair in await self.store.requests.open_terms()}
+        tags = await self._tags({terms.dag_id for terms in stored.values()})
+        await self._queue_all({pair for pair, t in stored.items() if set(tags.get(t.dag_id, t.tags)) != set(t.tags)})
+        has_buttons = {pair: not await self.access.why_no_buttons(terms) for pair, terms in stored.items()}
+        await self._queue_all({pair for pair in stored if has_buttons[pair] != (pair[1] == "waiting")})
+
+    async def _queue_all(self, pairs: set[tuple[str, str]]) -> None:
+        for key in await self.store.requests.with_terms(pairs) if pairs else ():
+            self.queue(key)
+
+    async def _tags(self, dags: set[str]) -> dict[str, tuple[str, ...]]:
+        if not self.routing.uses_tags:
+            return {}
+        if len(dags) > _LOOKED_UP_SINGLY:
+            return await self.airflow.dags()
+        found = await asyncio.gather(*map(self.airflow.tags, dags), return_exceptions=True)
+        # A DAG that was just deleted must not keep the others from their review.
+        return {dag: tags for dag, tags in zip(dags, found, strict=True) if isinstance(tags, tuple)}
+
+    async def _review(self, key: str, _: object) -> None:
+        async with self.tracker.locked(key) as request:
+            if request is None or request.outcome:
+                self.inherited.checked(key)
+                return
+            try:
+                request = await self._apply(await self._check_votes(request))
+            finally:
+                # Drawn again and compared, even with Airflow down: a stricter route must hide the body all the same.
+                self.transactions.queue(QueuedMessage(request.card or request.thread, request.target, Urgency.BACKLOG))
+            await self._recount(request)
+
+    async def _apply(self, request: Request) -> Request:
+        new = await self.access.with_current_tags(request)
+        wanted = placement.wanted_target(new, rules_for(new.terms, self.routing)) or new.target
+        new = placement.follow_route(new, self.routing, same_channel=await self.channels.are_same(wanted, new.target))
+        new = new.but(why_no_buttons=await self.access.why_no_buttons(new.terms))
+        if new.moves != request.moves:
+            placed = Placed(tuple(sorted(await self.access.expected(new.terms))))
+            await self.recorder.record(request, new, placed, urgency=Urgency.FRESH)
+        elif new != request or self.recorder.wake_at(new) != await self.store.requests.wake_at(new.key):
+            await self.recorder.record(request, new, urgency=Urgency.FRESH)
+        if not new.why_no_buttons and (lapsed := await self.access.unlisted(new.terms, [v.user for v in new.votes])):
+            return await self._take_back(new, lapsed, notes.VOTER_LAPSED)
+        return new
+
+    async def _check_votes(self, request: Request) -> Request:
+        if request.votes and await self.inherited.doubts_votes(request.key):
+            request = await self._take_back(request, {vote.user for vote in request.votes}, notes.VOTE_NOT_SHOWN)
+        self.inherited.checked(request.key)
+        return request
+
+    async def _take_back(self, request: Request, users: set[str], why: Note) -> Request:
+        remaining = votes.without(request, users)
+        await self.recorder.record(request, remaining, VotesTakenBack(frozenset(users), why))
+        return remaining
+
+    async def _recount(self, request: Request) -> None:
+        """Votes that were too few can be enough once `approvals` is lowered, and nobody has a reason to click again."""
+        clicks, needed = self.store.clicks, rules_for(request.terms, self.routing).approvals
+        if len(request.votes) >= needed and not request.why_no_buttons and not await clicks.first(request.key):
+            click = Click(id=uuid4().hex, key=request.key, user=request.votes[-1].user, at=self.now(), place=Place())
+            await clicks.add([click.but(intent="recount", proposal_id=request.proposal_id)])

@@ -1,1 +1,0 @@
-"""The work of the one replica that holds the lease: watch, answer, deliver."""

@@ -1,0 +1,1 @@
+"""Fetches the facts that the core's decisions need."""

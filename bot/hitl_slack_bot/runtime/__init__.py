@@ -1,0 +1,1 @@
+"""Leadership, transactions, queues and metrics."""

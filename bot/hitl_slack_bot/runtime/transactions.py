@@ -1,0 +1,82 @@
+"""The one way in which the leader changes the store."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from hitl_slack_bot.core.message import Message, MessageRef, Note, Urgency
+from hitl_slack_bot.core.question import fingerprint
+from hitl_slack_bot.core.request import Request
+from hitl_slack_bot.runtime.timing import Clock
+from hitl_slack_bot.store.lease import fence
+from hitl_slack_bot.store.messages import Messages, QueuedMessage
+from hitl_slack_bot.store.store import Store
+
+
+@dataclass
+class Transactions:
+    """Each is tied to the lease, so they run one at a time, and a leader that stalls and wakes changes nothing."""
+
+    store: Store
+    holder: str
+    now: Clock
+    subscribers: list[Callable[[QueuedMessage], None]] = field(default_factory=list)
+
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator[AsyncConnection]:
+        async with self.store.database.transaction() as connection:
+            await fence(connection, self.holder)
+            yield connection
+
+    @asynccontextmanager
+    async def begin(self) -> AsyncIterator["Transaction"]:
+        async with self.connect() as connection:
+            yield (transaction := Transaction(connection, self.store.messages, self.now()))
+        for message in transaction.queued:
+            self.queue(message)
+
+    def queue(self, message: QueuedMessage) -> None:
+        """Has the message drawn again, and sent if it then differs."""
+        for subscriber in self.subscribers:
+            subscriber(message)
+
+    async def remember(self, name: str, value: str) -> None:
+        async with self.connect() as connection:
+            await self.store.remember(connection, name, value)
+
+
+@dataclass
+class Transaction:
+    """Queues messages together with the change that causes them. It must not wait on Slack or Airflow."""
+
+    connection: AsyncConnection
+    messages: Messages
+    now: float
+    queued: list[QueuedMessage] = field(default_factory=list)
+
+    async def add(self, message: Message, urgency: Urgency, offer: MessageRef | None = None) -> None:
+        await self.messages.add(self.connection, message, urgency, self.now)
+        if offer:
+            await self.messages.change(self.connection, message.id, offer=offer.model_dump_json())
+        self.queued.append(QueuedMessage(message.id, message.target, urgency))
+
+    async def redraw(self, request: Request, urgency: Urgency) -> None:
+        # A parent's counts are never as urgent as a click's own card, nor left behind a backlog.
+        of_parent = min(max(urgency, Urgency.CLOSING), Urgency.FRESH)
+        for message_id, how_urgent in ((request.card, urgency), (request.group, of_parent)):
+            if message_id:
+                await self.messages.touch(self.connection, message_id, how_urgent)
+                self.queued.append(QueuedMessage(message_id, request.target, how_urgent))
+
+    async def reply(
+        self, request: Request, occasion: str, note: Note, urgency: Urgency = Urgency.FRESH, until: float | None = None
+    ) -> None:
+        """A note in the request's thread, once for each occasion."""
+        message = Message(id=fingerprint(request.thread, occasion), kind="note", target=request.target, note=note)
+        await self.add(message.but(parent=request.thread, until=until), urgency)
+
+    async def message(self, user: str, occasion: str, note: Note, urgency: Urgency = Urgency.FRESH) -> None:
+        """A direct message, once for each occasion."""
+        await self.add(Message(id=fingerprint(user, occasion), kind="note", target=user, note=note), urgency)

@@ -1,1 +1,0 @@
-"""What the listeners and the leader both need."""

@@ -1,0 +1,1 @@
+"""Airflow's HITL details, as a source of requests."""

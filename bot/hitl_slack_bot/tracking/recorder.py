@@ -1,0 +1,205 @@
+"""Stores a change to a request, with its audit records and notes, all or nothing."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import structlog
+
+from hitl_slack_bot.core import notes, outcome, reminders
+from hitl_slack_bot.core.audit import Result, audit_record
+from hitl_slack_bot.core.errors import Outage
+from hitl_slack_bot.core.events import (
+    Answered,
+    ClickSettled,
+    Ended,
+    Event,
+    Placed,
+    Reminded,
+    TaskFailed,
+    VotesTakenBack,
+    outcome_events,
+)
+from hitl_slack_bot.core.message import Message, Note, Urgency
+from hitl_slack_bot.core.question import Answer, fingerprint
+from hitl_slack_bot.core.request import Request, Who
+from hitl_slack_bot.lookups.access import Access
+from hitl_slack_bot.lookups.cards import Cards
+from hitl_slack_bot.runtime.metrics import Metrics
+from hitl_slack_bot.runtime.timing import Clock
+from hitl_slack_bot.runtime.transactions import Transaction, Transactions
+from hitl_slack_bot.slack.card import Card
+from hitl_slack_bot.sources.source import Source
+from hitl_slack_bot.store.store import Store
+
+log = structlog.get_logger()
+
+# Slack shows a private message only to someone who is looking, so later news goes by direct message.
+_STILL_LOOKING = 60
+
+
+@dataclass
+class Recorder:
+    """Callers hold the request's lock."""
+
+    store: Store
+    transactions: Transactions
+    source: Source
+    cards: Cards
+    access: Access
+    metrics: Metrics
+    now: Clock
+
+    def wake_at(self, request: Request) -> float | None:
+        """When a request next needs attention: for a reminder, or a look at what became of its task."""
+        if request.outcome:
+            return outcome.next_look(request.outcome, self.now())
+        coming = reminders.schedule(request, self.cards.of(request).rules.route)
+        return coming[0][0] if coming else None
+
+    async def save(self, request: Request, wake_at: float | None = None) -> None:
+        """For a change that no message shows."""
+        async with self.transactions.connect() as connection:
+            await self.store.requests.save(connection, request, wake_at or self.wake_at(request))
+
+    async def record(
+        self,
+        old: Request | None,
+        new: Request,
+        *events: Event,
+        urgency: Urgency = Urgency.CLOSING,
+        redraw: bool = False,
+    ) -> None:
+        was, card = old.outcome if old else None, self.cards.of(new)
+        events = (*outcome_events(was, new), *events)
+        starters = await self._starters(card) if any(isinstance(event, Ended) for event in events) else frozenset()
+        is_placed = any(isinstance(event, Placed) for event in events)
+        async with self.transactions.begin() as transaction:
+            if is_placed and new.group:
+                await self.store.messages.retire(transaction.connection, new.group)
+            await self.store.requests.save(transaction.connection, new, self.wake_at(new))
+            if old and is_placed:
+                await transaction.redraw(old, Urgency.CLOSING)
+            elif old and old.target != new.target:
+                await self.store.messages.retarget(transaction.connection, new.thread, new.target)
+            if not is_placed and (redraw or new != old):
+                await transaction.redraw(new, urgency)
+            for event in events:
+                await _Writer(self.store, transaction, card, urgency, starters).write(event)
+        self.source.note(new)
+        if new.outcome and not was:
+            log.info("request ended", outcome=new.status)
+            if new.outcome.kind == "answered":
+                self.metrics.decision.observe(max(new.outcome.at - new.seen_at, 0))
+
+    async def record_unknown(self, settled: ClickSettled) -> None:
+        """For a click on a request that the store does not hold."""
+        async with self.transactions.begin() as transaction:
+            await _settle(self.store, transaction, None, settled)
+
+    async def _starters(self, card: Card) -> frozenset[str]:
+        if not (card.rules.route and card.rules.route.notify_starter):
+            return frozenset()
+        try:
+            return await self.access.starter(card.request.terms)
+        except Outage as error:
+            # Closing the card matters more than telling the starter.
+            log.warning("whoever started the run cannot be told", error=str(error))
+            return frozenset()
+
+
+@dataclass
+class _Writer:
+    store: Store
+    transaction: Transaction
+    card: Card
+    urgency: Urgency
+    starters: frozenset[str]
+
+    async def write(self, event: Event) -> None:
+        transaction, request = self.transaction, self.card.request
+        match event:
+            case Placed():
+                await self._place(event)
+            case ClickSettled():
+                await _settle(self.store, transaction, self.card, event)
+            case VotesTakenBack(users, why):
+                for user in sorted(users):
+                    await self._audit("withdrew", transaction.now, None, slack_user=user, reason=why.text)
+                    # One message for all of a mapped task's votes, which can go by the thousand.
+                    occasion = f"{request.thread}:{why.text}:{transaction.now // 600}"
+                    await transaction.message(user, occasion, self.card.concerning(why))
+            case Reminded(note, occasion, until):
+                await transaction.reply(request, occasion, note, Urgency.BACKLOG, until)
+            case Answered():
+                await self._answered(event)
+            case TaskFailed(ended, correction):
+                by = ended.slack_users
+                await self._audit("task_failed", transaction.now, ended.answer, slack_user=by[-1], reason=correction)
+                # In the thread, because editing the card notifies nobody.
+                note = self.card.concerning(Note(text=correction, people=by))
+                await transaction.reply(request, f"corrected:{by}", note, Urgency.CLOSING)
+            case Ended(is_first) if self.starters and (note_or_none := await self._for_starter(is_first)):
+                for user in self.starters:
+                    await transaction.message(user, f"{request.thread}:{note_or_none.text}", note_or_none)
+
+    async def _place(self, placed: Placed) -> None:
+        transaction, request, urgency = self.transaction, self.card.request, self.urgency
+        head = Message(id=request.thread, kind="group" if request.group else "card", target=request.target)
+        await transaction.add(head, urgency, placed.offer)
+        if request.group:
+            urgency = Urgency.BACKLOG
+            if request.card:
+                await transaction.add(head.but(id=request.card, kind="card", parent=head.id), urgency)
+        await transaction.redraw(request, urgency)
+        # In the thread, because a mention that an edit adds to a card notifies nobody.
+        if people := placed.mention:
+            urgency = Urgency.BACKLOG if request.moves else urgency
+            await transaction.reply(request, f"mention:{people}", notes.mention(people), urgency)
+
+    async def _answered(self, answered: Answered) -> None:
+        request, ended, sent = self.card.request, answered.outcome, self.card.request.sent
+        if ended.slack_users:
+            who = (sent and sent.who) or Who(slack_user=ended.slack_users[-1])
+            await self._audit("answered", ended.at, ended.answer, batch=sent and sent.batch, **who.model_dump())
+            if sent and sent.given_up:
+                note = self.card.concerning(notes.confirmed_late(request, hidden=self.card.rules.link_only))
+                await self.transaction.message(ended.slack_users[-1], f"{request.key}:confirmed", note)
+        elif ended.by:
+            await self._audit("answered", ended.at, ended.answer, via="airflow", airflow_user=ended.by.name)
+        else:
+            await self._audit("answered", ended.at, ended.answer, via="timeout")
+        if answered.replaces:
+            await self.transaction.reply(request, f"{request.key}:replaced", notes.replaced(answered.replaces))
+
+    async def _for_starter(self, is_first: bool) -> Note | None:
+        request, requests, connection = self.card.request, self.store.requests, self.transaction.connection
+        if not request.group:
+            return self.card.concerning(notes.for_starter(request, hidden=self.card.rules.link_only))
+        # The leader's transactions run one at a time, so exactly one index finds that it was the last.
+        if not is_first or await requests.any_open(request.group, connection):
+            return None
+        return notes.for_starter_of_many(request, await requests.tally(request.group, connection), self.card.run_link)
+
+    async def _audit(self, result: Result, at: float, answer: Answer | None, **more: Any) -> None:
+        record = audit_record(self.card.request, result, at, answer, **more)
+        await self.store.audit.add(self.transaction.connection, record)
+
+
+async def _settle(store: Store, transaction: Transaction, card: Card | None, settled: ClickSettled) -> None:
+    click, note, place = settled.click, settled.note, settled.click.place
+    await store.clicks.remove(transaction.connection, click)
+    # An answer is audited when Airflow shows it, which may be before or after its click is settled.
+    if settled.result != "answered":
+        reason = note.text if note and settled.result not in ("voted", "withdrew") else None
+        more = (settled.who or Who(slack_user=click.user)).model_dump() | {"reason": reason, "batch": click.batch}
+        record = audit_record(card.request if card else None, settled.result, transaction.now, settled.answer, **more)
+        await store.audit.add(transaction.connection, record)
+    if note is None or click.batch:
+        return
+    note, occasion = card.concerning(note) if card else note, f"{click.key}:{click.id}"
+    if place.channel is None:
+        await transaction.message(click.user, occasion, note, Urgency.DECISION)
+        return
+    private = Message(id=fingerprint(click.user, occasion), kind="private", target=place.channel, note=note)
+    where = {"user": click.user, "thread_ts": place.thread_ts, "until": click.at + _STILL_LOOKING}
+    await transaction.add(private.but(**where), Urgency.DECISION)

@@ -1,0 +1,52 @@
+"""Brings a stored request into line with its source."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from hitl_slack_bot.core.request import Request
+from hitl_slack_bot.runtime.queues import Locks
+from hitl_slack_bot.runtime.workers import log_context
+from hitl_slack_bot.sources.source import Source
+from hitl_slack_bot.store.requests import Requests
+from hitl_slack_bot.tracking.inherited import Inherited
+from hitl_slack_bot.tracking.recorder import Recorder
+
+
+@dataclass
+class Tracker:
+    requests: Requests
+    source: Source
+    recorder: Recorder
+    inherited: Inherited
+
+    def __post_init__(self) -> None:
+        self._locks = Locks()
+
+    @asynccontextmanager
+    async def locked(self, key: str) -> AsyncIterator[Request | None]:
+        """The stored request, which nothing else changes until the block ends."""
+        async with self._locks(key):
+            if request := await self.requests.get(key):
+                log_context(request.path)
+            yield request
+
+    async def read(self, request: Request) -> Request:
+        """The request as its source has it now. Nothing is stored."""
+        now = await self.source.read(request)
+        return now if request.outcome and request.outcome.answer else await self.inherited.with_answerers(now)
+
+    async def refresh(self, request: Request) -> Request:
+        """The caller holds the lock."""
+        now = await self.read(request)
+        # An ended request is saved even when nothing changed, to set the time of the next look.
+        if now != request or now.outcome:
+            await self.recorder.record(request, now)
+        else:
+            self.source.note(now)
+        return now
+
+    async def look(self, key: str) -> None:
+        async with self.locked(key) as request:
+            if request:
+                await self.refresh(request)
