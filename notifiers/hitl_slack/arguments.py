@@ -20,7 +20,7 @@ def is_template(value: Any) -> bool:
 
 
 def as_list(value: Any) -> list[Any]:
-    if isinstance(value, str) or is_template(value) or not isinstance(value, Iterable):
+    if isinstance(value, str | Mapping) or is_template(value) or not isinstance(value, Iterable):
         return [] if value is None else [value]
     return list(value)
 
@@ -58,6 +58,10 @@ def read_rules(written: Mapping[str, Any], render: Callable[[Any], Any] | None =
     def resolved(value: Any) -> Any:
         if is_template(value):
             return _unprinted(render(value)) if render else _UNKNOWN
+        if isinstance(value, Mapping):
+            inner = {name: resolved(each) for name, each in value.items()}
+            # A part can be checked only whole.
+            return inner if render or inner == value else _UNKNOWN
         if isinstance(value, str) or not isinstance(value, Iterable):
             return value
         return [item for item in flattened(map(resolved, value)) if item is not _UNKNOWN]

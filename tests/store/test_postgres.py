@@ -9,7 +9,7 @@ from sqlalchemy import text
 from hitl_slack_bot.settings import load_database_url
 from hitl_slack_bot.store import postgres as postgres_module
 from hitl_slack_bot.store.database import SCHEMA, StoreError
-from tests.store.records import request, save
+from tests.store.records import change, request, save
 
 INSERT = text("INSERT INTO numbers VALUES (:number)")
 

@@ -1,10 +1,10 @@
 """Who may answer. Each rule is decided once, here, with a reason that a person can act on."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 
 from hitl_slack.names import EVERYONE, is_email, is_user_id
-from hitl_slack.rules import Rules
+from hitl_slack.rules import Rules, strictest
 from hitl_slack_bot.core.message import Note
 from hitl_slack_bot.core.request import Terms, Vote, Who
 from hitl_slack_bot.core.routes import Route, Routing
@@ -12,7 +12,6 @@ from hitl_slack_bot.core.snapshot import UNKNOWN_STARTER
 from hitl_slack_bot.core.wording import count
 
 _MOST_NAMED = 10
-_STRICTEST = {each.name: pick for each in fields(Rules) if (pick := each.metadata["strictest"])}
 
 _ADD_YOU = "to add you under [people] in the bot's settings"
 _AIRFLOW_SAYS = {
@@ -108,9 +107,9 @@ class NotListed(Eligibility):
 def rules_for(terms: Terms, routing: Routing) -> Policy:
     route = routing.route_for(terms.dag_id, terms.task_id, terms.tags)
     layers = (route or Route(), *terms.restrictions)
-    strictest = {name: pick(getattr(layer, name) for layer in layers) for name, pick in _STRICTEST.items()}
-    strictest["link_only"] |= terms.hidden_by is not None
-    return Policy(route=route, as_person=routing.answer_as == "person", layers=layers, **strictest)
+    rules = strictest(layers)
+    rules["link_only"] |= terms.hidden_by is not None
+    return Policy(route=route, as_person=routing.answer_as == "person", layers=layers, **rules)
 
 
 def airflow_identity(person: Person, routing: Routing) -> tuple[str, str] | None:

@@ -28,18 +28,28 @@ class Terms(Frozen):
     """Why the current card has had to hide the body. It goes on hiding it, so that no edit shows more than before."""
 
 
-class Vote(Frozen):
-    user: str
-    identity: str
-    """The same for two Slack accounts of one Airflow user."""
-
-
 class Who(Frozen):
     """A person as the audit names them."""
 
     slack_user: str | None = None
     email: str | None = None
     airflow_user: str | None = None
+
+
+class Vote(Frozen):
+    user: str
+    identity: str
+    """The same for two Slack accounts of one Airflow user."""
+    who: Who | None = None
+    at: float | None = None
+    reason: str | None = None
+    fits: tuple[str, ...] = ()
+    """The ids of the sign-off's parts that this person may sign for."""
+    deputy_for: tuple[str, ...] = ()
+    """Those of them, and "" for the plain list of approvers, where they count only as a deputy."""
+    part: str | None = None
+    """The name of the part that the vote counted for. Like `deputy`, it is set when the answer is decided."""
+    deputy: bool = False
 
 
 class Sent(Frozen):
@@ -50,6 +60,7 @@ class Sent(Frozen):
     users: tuple[str, ...]
     account: str | None
     at: float
+    votes: tuple[Vote, ...] = ()
     who: Who | None = None
     batch: str | None = None
     reply: Response | None = None

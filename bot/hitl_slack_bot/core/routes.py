@@ -38,6 +38,7 @@ class Route(Rules):
     remind_after: float | None = key(None, _duration_if_any)
     escalate_after: float | None = key(None, _duration_if_any)
     escalate_to: tuple[str, ...] = key((), people)
+    deputies: tuple[str, ...] = key((), people)
     notify_starter: bool = key(False, switch)
 
     def matches(self, dag_id: str, task_id: str, tags: Collection[str]) -> bool:
