@@ -1,4 +1,4 @@
-"""The requests that tests/airflow_client/test_contract.py also puts to the fake Airflow."""
+"""The requests that tests/sources/test_contract.py also puts to the fake Airflow."""
 
 from datetime import timedelta
 

@@ -1,4 +1,4 @@
-"""An Airflow in memory, traps included, for the real client to talk to. tests/airflow_client/test_contract.py keeps
+"""An Airflow in memory, traps included, for the real client to talk to. tests/sources/test_contract.py keeps
 it honest.
 
     airflow = FakeAirflow("3.3.2", now=clock)

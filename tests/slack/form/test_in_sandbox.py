@@ -4,8 +4,8 @@ from hitl_slack_bot.core.question import Answer
 from hitl_slack_bot.slack.blocks import button
 from hitl_slack_bot.slack.form import FormErrors, form_view, read_form, suggest
 from hitl_slack_demo.sandbox.default import APPROVER
-from tests.forms.filling import asking, param
-from tests.sandbox.conftest import bolt, connected_bolt, sandbox, slack  # noqa: F401
+from tests.demo.sandbox.conftest import bolt, connected_bolt, sandbox, slack  # noqa: F401
+from tests.slack.form.filling import asking, param
 
 QUESTION = asking(
     param("2027-01-01", key="Day", type="string", format="date"),

@@ -9,7 +9,7 @@ from slack_sdk.errors import SlackApiError
 
 from hitl_slack_demo.sandbox import NotAcknowledged, Refused
 from hitl_slack_demo.sandbox.default import APPROVER
-from tests.sandbox.gallery import CARD, MOMENT, option, serve_form
+from tests.demo.sandbox.gallery import CARD, MOMENT, option, serve_form
 
 
 @pytest.fixture(params=["socket", "http"])

@@ -6,7 +6,7 @@ import pytest
 
 from hitl_slack_demo.sandbox import Driver, NotAcknowledged, Refused, default_workspace
 from hitl_slack_demo.sandbox.default import APPROVER, GUEST, OUTSIDER, VIEWER
-from tests.sandbox.gallery import CARD, field, modal, section
+from tests.demo.sandbox.gallery import CARD, field, modal, section
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from hitl_slack_bot.slack.blocks import size
 from hitl_slack_bot.slack.form import FormErrors, answer_blocks
 from hitl_slack_bot.slack.options import labels, offered
 from hitl_slack_demo.sandbox.validation import pings_in, problems_in
-from tests.forms.filling import Form, carried_questions, exactly, filled_forms
+from tests.slack.form.filling import Form, carried_questions, exactly, filled_forms
 from tests.support.strategies import json_values, questions, seeded, texts
 
 

@@ -6,7 +6,7 @@ import pytest
 from hitl_slack.params import MAX_FIELDS
 from hitl_slack_bot.core.form import obstacle, problems
 from hitl_slack_bot.core.question import APPROVE, REJECT, Answer
-from tests.forms.filling import Form, asking, param
+from tests.slack.form.filling import Form, asking, param
 
 DOUBLING = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(40)} | {"d40": {}}
 

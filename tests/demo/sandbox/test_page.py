@@ -5,7 +5,7 @@ import pytest
 from playwright.async_api import expect
 
 from hitl_slack_demo.sandbox.default import APPROVER
-from tests.sandbox.gallery import CARD, FORM, mrkdwn, section, serve_form
+from tests.demo.sandbox.gallery import CARD, FORM, mrkdwn, section, serve_form
 from tests.support.browser import browser_page
 
 

@@ -4,7 +4,7 @@ from hitl_slack_bot.core.form import default_answer, has_fields, problems
 from hitl_slack_bot.core.question import APPROVE, REJECT, Answer
 from hitl_slack_bot.slack.form import answer_blocks
 from hitl_slack_demo.sandbox.validation import visible_text
-from tests.forms.filling import Form, asking, exactly, param
+from tests.slack.form.filling import Form, asking, exactly, param
 
 SIZES = {"enum": [1, True, "max"], "values_display": {"true": "Any"}}
 TICKET = param("", key="ticket", type="string", minLength=3)

@@ -1,7 +1,7 @@
 from hitl_slack_bot.core.question import APPROVE, REJECT
 from hitl_slack_bot.slack.options import fits_buttons, labels, legend, offered, option_style
 from hitl_slack_demo.sandbox.validation import visible_text
-from tests.forms.filling import Form, asking, param
+from tests.slack.form.filling import Form, asking, param
 
 
 def test_repeats_are_offered_once_and_spacing_shows():

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 
 from hitl_slack_bot.core.question import Answer
 from hitl_slack_demo.airflow_install import install
-from tests.forms.filling import filled_forms
+from tests.slack.form.filling import filled_forms
 from tests.support.airflow import VERSION
 from tests.support.strategies import seeded
 

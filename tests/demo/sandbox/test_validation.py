@@ -1,7 +1,7 @@
 import pytest
 
 from hitl_slack_demo.sandbox.validation import pings_in, problems_in, problems_in_view, visible_text
-from tests.sandbox.gallery import (
+from tests.demo.sandbox.gallery import (
     CARD,
     FORM,
     actions,
