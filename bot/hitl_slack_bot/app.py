@@ -106,15 +106,13 @@ class App:
         history = History(self.slack, self.directory.me.bot_id)
         inherited = Inherited(store, history, self.airflow, routing.answer_as == "person", now())
         recorder = Recorder(store, transactions, source, cards, access, self.metrics, now)
-        tracker = Tracker(store.requests, source, recorder, inherited)
+        tracker = Tracker(store.requests, source, recorder, inherited, access)
 
         intake = Intake(store.requests, source, tracker, recorder, access, routing, workers, now)
         review = Review(
-            store, transactions, self.airflow, tracker, recorder, inherited, access, channels, routing, workers, now
+            store, transactions, self._visibility, tracker, recorder, inherited, access, channels, routing, workers, now
         )
-        restore = Restore(
-            store.messages, transactions, source, tracker, recorder, channels, routing, workers, review.queue
-        )
+        restore = Restore(store.messages, transactions, source, tracker, recorder, channels, workers, review.queue)
         answerer = Answerer(
             store.clicks,
             source,
@@ -124,6 +122,7 @@ class App:
             cards,
             self._visibility,
             leadership,
+            inherited,
             review.before_answer,
             self._inbox.redraw,
             sending,
@@ -155,6 +154,9 @@ class App:
         workers.every(timing.due, "reminders", Reminders(store, tracker, recorder, access, cards, workers, now).collect)
         workers.every(timing.due, "follow-up", FollowUp(store.requests, tracker, workers, now).collect)
         workers.every(timing.due, "bulk reports", BulkReports(store, transactions).send)
-        workers.every(timing.patrol, "patrol", Patrol(store, transactions, history, tracker, review.queue).step)
+        workers.every(timing.review, "unrouted", intake.retry_unrouted)
+        workers.every(
+            timing.patrol, "patrol", Patrol(store, transactions, history, tracker, recorder, review.queue).step
+        )
         workers.every(_PRUNE_EVERY, "prune", prune)
         recovery.start()

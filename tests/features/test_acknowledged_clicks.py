@@ -88,3 +88,17 @@ async def test_bulk_answers_wait_out_a_queue_and_a_restart(world, route):
     await world.restart()
     await world.until(lambda: len(world.told(world.approver)) == 2, timeout=600, every=5)
     assert [record.result for record in await world.audit()] == ["answered" if route is MANAGERS else "voted"] * 130
+
+
+@pytest.mark.parametrize("outage", [255, 280])
+@story(timing=replace(TIMING, clicks=2, watch=5))
+async def test_bulk_answers_are_not_dropped_after_airflow_is_back(world, outage):
+    tasks = [world.ask_index(number) for number in range(100)]
+    parent = await world.card("100 waiting")
+    await world.settle(15)
+    world.airflow.down = True
+    await world.approve_all(world.approver, parent)
+    await world.settle(outage)
+    world.airflow.down, world.airflow.delay = False, 0.5
+    await world.until(lambda: world.told(world.approver), timeout=900, every=5)
+    assert sum(bool(task.answer) for task in tasks) == 100, world.told(world.approver)

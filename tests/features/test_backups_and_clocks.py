@@ -182,3 +182,96 @@ async def test_a_wrong_clock_neither_doubles_nor_delays_a_post_whose_reply_was_l
     task.answer_in_ui()
     await world.settle(10)
     assert world.messages() == [card] and "Approved" in card.text
+
+
+@story()
+async def test_a_restore_does_not_send_a_click_that_its_author_was_told_was_dropped(world):
+    task, card = await world.answerable_card()
+    world.airflow.down = True
+    await world.vote(world.approver, card)
+    backup = world.back_up()
+    await world.until(lambda: world.told(world.approver), timeout=900, every=5)
+    assert "dropped" in world.told(world.approver)[0]
+    world.airflow.down = False
+    await world.settle(600)
+    await world.restore(backup)
+    await world.take_over()
+    await world.settle(60)
+    assert task.patches == []
+
+
+@story(TWO)
+async def test_a_restore_does_not_replay_a_queued_vote_that_was_withdrawn(world):
+    _, card = await world.answerable_card()
+    world.airflow.down = True
+    await world.vote(world.approver, card)
+    backup = world.back_up()
+    world.airflow.down = False
+    await world.until(lambda: "1 of 2" in card.text and "Withdraw my vote" in card.buttons)
+    await world.vote(world.approver, card, "Withdraw my vote")
+    await world.restore(backup)
+    await world.take_over()
+    await world.settle(60)
+    assert card.buttons == OPEN
+
+
+@story(TWO)
+async def test_a_backup_taken_before_the_card_showed_a_vote_brings_back_no_withdrawn_vote(world):
+    task, card = await world.answerable_card()
+    backups = []
+    world.leader.on_step = lambda name: name == "before chat.update" and backups.append(world.back_up())
+    await world.vote(world.approver, card)
+    world.leader.on_step = None
+    await world.vote(world.approver, card, "Withdraw my vote")
+    await world.restore(backups[-1])
+    await world.take_over()
+    await world.settle()
+    await world.vote(world.second, card, card.buttons[0])
+    assert task.patches == []
+
+
+@story(replicas=0)
+async def test_a_clock_that_was_ahead_does_not_double_cards_after_a_restore(world):
+    world.clock_error = 3_600
+    await world.start()
+    await world.settle()
+    backup = world.back_up()
+    await world.answerable_card()
+    await world.restore(backup)
+    await world.take_over()
+    await world.settle(60)
+    assert len(world.messages()) == 1
+
+
+@story()
+async def test_a_clock_set_back_does_not_delay_the_correction_of_a_failed_task(world):
+    task, card = await world.answerable_card()
+    task.answer_in_ui()
+    task._due = None
+    await world.settle(5)
+    world.clock_error = -3_600
+    task.fail()
+    await world.settle(700)
+    assert "task failed" in card.text
+
+
+@story(TWO)
+async def test_a_restart_after_someone_deleted_a_card_keeps_its_vote(world):
+    _, card = await world.answerable_card()
+    await world.vote(world.approver, card)
+    await world.living[0].stop()
+    world.slack.delete_message(card)
+    await world.start()
+    await world.settle(120)
+    assert "1 of 2" in (await world.card()).text
+
+
+@story(TWO)
+async def test_a_vote_lost_by_a_restore_is_announced(world):
+    _, card = await world.answerable_card(params={"amount": param(0, type="integer")})
+    backup = world.back_up()
+    await world.vote(world.approver, card, entries={"amount": "1"})
+    await world.restore(backup)
+    await world.take_over()
+    await world.settle(120)
+    assert world.told(world.approver), "the vote went, unannounced"

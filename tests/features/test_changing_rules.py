@@ -5,9 +5,10 @@ from dataclasses import replace
 import pytest
 
 from hitl_slack_bot.core.routes import Route
-from tests.support.fake_airflow import notifier, param
+from tests.support.fake_airflow import FakeAirflow, notifier, param
 from tests.support.world import BY_ID, MANAGERS, OPEN, story
 
+TWO = replace(MANAGERS, approvals=2)
 BODY = "The salaries for March"
 LINK_ONLY = replace(MANAGERS, dags=("report",), link_only=True)
 PRIVATE = Route(channel="#finance", approvers=("U0REQUESTER", "U0SECOND"))
@@ -197,7 +198,7 @@ async def test_a_stale_home_does_not_tell_someone_who_left_the_channel_the_answe
     task.answer_in_ui("south")
     await world.vote(world.second, home, "north")
     [told] = world.told(world.second)
-    assert "had ended" in told and "south" not in told
+    assert "cannot read" in told and "south" not in told
 
 
 @story(PRIVATE)
@@ -228,3 +229,107 @@ async def test_show_all_on_a_closed_card_goes_by_todays_tags(world):
     world.airflow.tags["report"] = ("pii",)
     await world.viewer.click(card, "Show all")
     assert "Paragraph" not in (await world.viewer.wait_for_modal()).text
+
+
+@story(PII, MANAGERS)
+async def test_the_wrong_airflows_tags_do_not_publish_a_private_body(world):
+    for number in range(20):
+        world.airflow.ask(subject=f"Pay {number}", body=BODY, tags=("pii",))
+    await world.settle()
+    assert BODY in world.shown("#finance")
+    world.airflow, world.airflow_url = FakeAirflow("3.3.2", world.now), "http://staging.test"
+    world.airflow.delay = 0.02
+    world.airflow.tags["report"] = ()
+    await world.restart()
+    await world.settle(60)
+    assert BODY not in world.shown()
+
+
+@story(PII, MANAGERS)
+async def test_values_entered_after_a_tag_was_added_stay_out_of_the_old_channel(world):
+    task, _ = await world.answerable_card(params={"iban": param("")})
+    world.airflow.tags["report"] = ("pii",)
+    await world.settle(5)
+    task.answer_in_ui(values={"iban": "DE89"})
+    await world.settle(120)
+    assert "DE89" not in world.shown()
+
+
+@story()
+async def test_a_route_that_moves_while_airflow_is_down_takes_the_body_off_the_old_card(world):
+    await world.answerable_card(body=BODY)
+    world.airflow.down = True
+    await world.restart(PRIVATE)
+    await world.settle(600)
+    assert BODY not in world.shown()
+
+
+@story(PII, MANAGERS)
+async def test_a_body_hidden_while_airflow_was_down_does_not_come_back(world):
+    _, card = await world.answerable_card(body=BODY)
+    world.airflow.down = True
+    await world.restart(PII, LINK_ONLY)
+    await world.settle(60)
+    assert BODY not in card.text
+    world.airflow.down = False
+    await world.restart(PII, MANAGERS)
+    await world.settle(60)
+    assert BODY not in card.text
+
+
+@story(LINK_ONLY, replace(MANAGERS, channel="#deploys"))
+async def test_a_misspelt_link_only_route_does_not_publish_through_the_catch_all(world):
+    await world.answerable_card(body=BODY)
+    await world.restart(replace(LINK_ONLY, dags=("reprot",)), replace(MANAGERS, channel="#deploys"))
+    await world.settle()
+    assert BODY not in world.shown("#deploys")
+
+
+@story(Route(channel="#finance", approvers=("everyone",)))
+async def test_someone_removed_from_the_private_channel_cannot_approve_from_a_stale_home(world):
+    task = world.airflow.ask()
+    await world.card(channel="#finance")
+    home = await world.second.open_home()
+    world.slack.channel("#finance").members.remove("U0SECOND")
+    await world.settle(3_600)
+    await world.vote(world.second, home, "Approve")
+    assert task.patches == []
+
+
+@story(PII)
+async def test_a_waiting_request_gets_a_card_when_a_new_tag_gives_it_a_route(world):
+    world.airflow.ask(body=BODY)
+    await world.settle()
+    world.airflow.tags["report"] = ("pii",)
+    await world.settle(900)
+    assert BODY in world.shown("#finance")
+
+
+@story(replace(TWO, approvers=("everyone",)))
+async def test_a_voter_who_cannot_see_the_moved_card_does_not_keep_a_vote_that_they_cannot_withdraw(world):
+    task, card = await world.answerable_card()
+    await world.vote(world.viewer, card)
+    await world.restart(Route(channel="#finance", approvers=("everyone",), approvals=2))
+    await world.settle(120)
+    new = await world.card(channel="#finance")
+    await world.vote(world.second, new, new.buttons[0])
+    assert task.patches == []
+
+
+@story(replace(PRIVATE, dags=("report",)), MANAGERS)
+async def test_a_body_in_a_private_channel_does_not_fall_to_a_public_one(world):
+    world.airflow.ask(body=BODY)
+    await world.card(BODY, "#finance")
+    await world.restart(MANAGERS)
+    assert "text stays in Airflow" in (await world.card()).text and BODY not in world.shown()
+
+
+@story()
+async def test_a_card_moves_once_the_bot_is_invited_to_its_new_channel(world):
+    await world.answerable_card(body=BODY)
+    world.slack.remove_bot("#finance")
+    await world.restart(PRIVATE)
+    await world.settle()
+    assert BODY not in world.shown()
+    world.slack.invite_bot("#finance")
+    await world.card(BODY, "#finance")

@@ -23,7 +23,8 @@ class Checked:
 
     answer: Answer | Note
     clicker: Eligibility
-    voters: Sequence[Eligibility]
+    can_see_card: bool
+    voters: Sequence[Eligibility] = ()
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,12 @@ class Progress:
     """The latest that is known, which the store may not hold yet."""
     resend_after: float
     """An answer that got no reply counts as never applied only once Airflow still shows none at this time."""
-    gave_up: bool
+    gave_up: bool = False
     checked: Checked | None = None
     read_at: float | None = None
     earliest_answer: float = 0
     refusal: Note | None = None
-    """Airflow's own."""
+    """A refusal that does not come from the rules, such as Airflow's own."""
 
     @property
     def was_sent(self) -> bool:
@@ -49,9 +50,9 @@ class Progress:
         """Why the rules or the form refuse the click."""
         assert self.checked
         answer, clicker = self.checked.answer, self.checked.clicker
-        if isinstance(answer, Note):
-            return clicker.refusal(rejecting=True) or answer
-        return clicker.refusal(rejecting=self.request.question.is_rejected_by(answer.options))
+        rejecting = isinstance(answer, Note) or self.request.question.is_rejected_by(answer.options)
+        unseen = None if self.checked.can_see_card else notes.NOT_VISIBLE
+        return clicker.refusal(rejecting=rejecting) or unseen or (answer if isinstance(answer, Note) else None)
 
 
 @dataclass(frozen=True)

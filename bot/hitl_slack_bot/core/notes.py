@@ -39,6 +39,10 @@ VOTE_NOT_SHOWN = Note(
     text="Your vote was taken back, because the card and the bot's database disagreed about it, as they can after a "
     "backup is restored. Vote again if you still mean it."
 )
+CLICK_FROM_BACKUP = Note(
+    text="An earlier answer of yours came back with a backup of the bot's database, and was not sent.",
+    advice="Answer again if you still mean it.",
+)
 NO_VOTE = Note(text="You have no vote on this request to withdraw.")
 NOTHING_LEFT = Note(text="None of these requests can be answered all at once any more. Look at the message again.")
 BATCH_USED = Note(text="This confirmation was used already or has expired. Look at the message again.")

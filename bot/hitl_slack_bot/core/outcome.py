@@ -14,6 +14,7 @@ _TASK: dict[str | None, Literal["done", "failed", "restarted", "skipped"]] = {
     "skipped": "skipped",
     "removed": "skipped",
 }
+LONGEST_LOOK = 600
 VANISHED = ("deleted", "cleared")
 """The wrong Airflow gives these endings too. They keep the votes, in case the right one shows the request again."""
 _ASKED_AGAIN = "This task is asking again, and Airflow still shows its earlier request. Check before you answer."
@@ -35,7 +36,7 @@ def observe(request: Request, seen: Snapshot | Missing, now: float, earlier: Res
 
 def next_look(outcome: Outcome, now: float) -> float | None:
     """When to see again what became of the task: soon at first, then ever less often."""
-    return now + min(max((now - outcome.at) / 2, 2), 600) if outcome.task == "running" else None
+    return now + min(max((now - outcome.at) / 2, 2), LONGEST_LOOK) if outcome.task == "running" else None
 
 
 def _overdue(request: Request, at: float) -> bool:

@@ -144,9 +144,11 @@ def closed_by_rules(terms: Terms, rules: Policy) -> str | None:
     if terms.obstacle:
         return terms.obstacle
     if terms.hidden_by == "no_route":
-        return "No route in the bot's settings covers this task any more."
-    if rules.link_only:
+        return "No route in the bot's settings gives this task a channel that the bot is in."
+    if any(layer.link_only for layer in rules.layers):
         return "This request is set to be read and answered in Airflow only."
+    if rules.link_only:
+        return "Its route has changed since it was link-only or in a private channel, so its text stays in Airflow."
     if not rules.as_person and (rules.route is None or rules.route.approvers is None):
         return "No route in the bot's settings names approvers for this task."
     if rules.as_person and 0 < len(terms.assignees) < rules.approvals:

@@ -15,6 +15,7 @@ from hitl_slack_bot.runtime.leadership import Leadership
 from hitl_slack_bot.runtime.queues import Lanes, Locks
 from hitl_slack_bot.runtime.timing import Clock, monotonic
 from hitl_slack_bot.runtime.transactions import Transactions
+from hitl_slack_bot.slack.actions import numbered
 from hitl_slack_bot.slack.api import SlackApi, SlackBusy, SlackRefused
 from hitl_slack_bot.slack.history import History
 from hitl_slack_bot.store.messages import Messages, QueuedMessage
@@ -142,7 +143,8 @@ class Outbox:
         content = write.drawing.content
         while True:
             try:
-                return await self.slack.send(write.method, **write.params, **content)
+                blocks = numbered(content["blocks"], write.delivery.revision)
+                return await self.slack.send(write.method, **write.params, **content | {"blocks": blocks})
             except SlackRefused as error:
                 if error.code not in _BAD_LAYOUT or (plainer := next(write.drawing.layouts, None)) is None:
                     raise

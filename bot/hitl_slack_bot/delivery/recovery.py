@@ -23,6 +23,7 @@ log = structlog.get_logger()
 _LOOK_BACK = 30 * 86_400
 # A notifier's message becomes a card some time after it was posted.
 _OVERLAP = 600
+_CLOCK_ERROR = 86_400
 
 
 @dataclass
@@ -74,7 +75,7 @@ class Recovery:
         store, now = self.store, self.now()
         oldest = now - _LOOK_BACK
         if (searched := (await store.facts()).get(_fact(channel))) is not None:
-            oldest = max(oldest, max(min(float(searched or 0), now), self._known_until.get(channel, 0)) - _OVERLAP)
+            oldest = max(oldest, float(searched or 0) - _CLOCK_ERROR, self._known_until.get(channel, 0) - _OVERLAP)
         heads = [found async for found in self.history.since(channel, oldest) if found.tag]
         heads = [found for found in reversed(heads) if not await store.messages.owner_of(found.ref)]
         threads = {found.ref: found.id for found in heads if found.has_replies}

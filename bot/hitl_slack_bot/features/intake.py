@@ -40,6 +40,7 @@ class Intake:
     def __post_init__(self) -> None:
         # As JSON, which for a backlog of thousands is a fraction of the memory.
         self._pending: dict[str, tuple[str, float]] = {}
+        self._unrouted: dict[str, Snapshot] = {}
         self._arrivals = Lanes(self.workers, "intake", self._arrive)
         self._departures = Lanes(self.workers, "follow", lambda key, _: self.tracker.look(key))
         self._backlog = asyncio.Semaphore(_CALLS_FOR_BACKLOG)
@@ -62,7 +63,18 @@ class Intake:
 
     def vanished(self, key: str) -> None:
         self._pending.pop(key, None)
+        self._unrouted.pop(key, None)
         self._departures.put(shard(key, _CALLS_FOR_BACKLOG), key)
+
+    async def retry_unrouted(self) -> None:
+        """A new tag can give a route to a request that had none."""
+        tags = await self.access.tags_of({each.attempt.path.dag_id for each in self._unrouted.values()})
+        for key, snapshot in list(self._unrouted.items()):
+            path = snapshot.attempt.path
+            if (
+                route := self.routing.route_for(path.dag_id, path.task_id, tags.get(path.dag_id, ()))
+            ) and route.channel:
+                self.appeared(self._unrouted.pop(key), newest=False)
 
     async def _arrive(self, key: str, lane: object) -> None:
         async with nullcontext() if lane == key else self._backlog, self.tracker.locked(key) as known:
@@ -78,6 +90,8 @@ class Intake:
     async def _take_up(self, snapshot: Snapshot, seen_at: float) -> None:
         log_context(snapshot.attempt.path)
         if (arrival := await self.source.describe(snapshot, seen_at)) is None:
+            if self.routing.uses_tags:
+                self._unrouted[snapshot.attempt.key] = snapshot
             return
         request = placement.follow_route(arrival.request, self.routing)
         request = request.but(why_no_buttons=await self.access.why_no_buttons(request.terms))

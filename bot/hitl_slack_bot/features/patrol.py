@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from hitl_slack_bot.core import notes
+from hitl_slack_bot.core.events import VotesTakenBack
 from hitl_slack_bot.core.message import Urgency
 from hitl_slack_bot.runtime.transactions import Transactions
 from hitl_slack_bot.runtime.workers import log_context
 from hitl_slack_bot.slack.history import History
 from hitl_slack_bot.store.messages import QueuedMessage
 from hitl_slack_bot.store.store import Store
+from hitl_slack_bot.tracking.recorder import Recorder
 from hitl_slack_bot.tracking.tracker import Tracker
 
 _SHORTEST_ROUND = 12
@@ -21,6 +24,7 @@ class Patrol:
     transactions: Transactions
     history: History
     tracker: Tracker
+    recorder: Recorder
     queue_review: Callable[[str], None]
 
     def __post_init__(self) -> None:
@@ -56,6 +60,14 @@ class Patrol:
         if not (found and found.tag and found.tag.votes == votes_id):
             # The card may be right to show an ending that the store has yet to learn of.
             await self.tracker.look(key)
+            if found and found.tag and found.revision > delivery.revision:
+                await self._report_lost_votes(key, found.tag.voters)
             # Only a failed update proves a message gone: history can hide old messages that are still there.
             await self.store.messages.invalidate([message_id])
             self.transactions.queue(QueuedMessage(message_id, delivery.message.target, Urgency.FRESH))
+
+    async def _report_lost_votes(self, key: str, shown: tuple[str, ...]) -> None:
+        """The card shows votes that were cast after the backup that the store was restored from."""
+        async with self.tracker.locked(key) as request:
+            if request and not request.outcome and (lost := frozenset(shown) - {vote.user for vote in request.votes}):
+                await self.recorder.record(request, request, VotesTakenBack(lost, notes.VOTE_NOT_SHOWN))

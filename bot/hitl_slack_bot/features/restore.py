@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hitl_slack_bot.core import placement
-from hitl_slack_bot.core.events import Placed
 from hitl_slack_bot.core.message import Urgency
+from hitl_slack_bot.core.placement import Move
 from hitl_slack_bot.core.request import read_card_id
-from hitl_slack_bot.core.routes import Routing
 from hitl_slack_bot.lookups.channels import Channels
 from hitl_slack_bot.runtime.queues import Lanes, shard
 from hitl_slack_bot.runtime.transactions import Transactions
@@ -26,7 +24,6 @@ class Restore:
     tracker: Tracker
     recorder: Recorder
     channels: Channels
-    routing: Routing
     workers: Workers
     queue_review: Callable[[str], None]
 
@@ -49,10 +46,10 @@ class Restore:
                 request = request.but(moves=moves, group=message.parent, extra_card=True)
             if request.card == card_id and origin.hidden:
                 request = request.but(terms=request.terms.but(hidden_by=request.terms.hidden_by or "rule"))
-            if request.card == card_id and not await self.channels.are_same(request.target, channel):
-                request = placement.follow_route(placement.moved(request, request.target), self.routing)
-            placed = [Placed()] if stored and stored.moves != request.moves else []
-            await self.recorder.record(stored, await self.tracker.read(request), *placed)
+            if request.card == card_id and await self.channels.compare(channel, request.target) is not Move.NONE:
+                # The request was taken up anew under another route. From here, its review moves it.
+                request = request.but(target=channel, group=message.parent)
+            await self.recorder.record(stored, await self.tracker.read(request))
             async with self.transactions.connect() as connection:
                 await self.messages.change(connection, card_id, data=message.but(origin=None).model_dump_json())
         self.queue_review(key)

@@ -1,24 +1,25 @@
 """Keeps open requests in line with what can change under them: routes, tags, groups and accounts."""
 
-import asyncio
 from dataclasses import dataclass
 from uuid import uuid4
 
 from hitl_slack_bot.core import notes, placement, votes
 from hitl_slack_bot.core.click import Click, Place
+from hitl_slack_bot.core.errors import Outage
 from hitl_slack_bot.core.events import Placed, VotesTakenBack
 from hitl_slack_bot.core.message import Note, Urgency
-from hitl_slack_bot.core.policy import rules_for
+from hitl_slack_bot.core.placement import Move
+from hitl_slack_bot.core.policy import closed_by_rules, rules_for
 from hitl_slack_bot.core.question import fingerprint
 from hitl_slack_bot.core.request import Request, Terms
 from hitl_slack_bot.core.routes import Routing
 from hitl_slack_bot.lookups.access import Access
 from hitl_slack_bot.lookups.channels import Channels
+from hitl_slack_bot.lookups.visibility import Visibility
 from hitl_slack_bot.runtime.queues import Lanes
 from hitl_slack_bot.runtime.timing import Clock
 from hitl_slack_bot.runtime.transactions import Transactions
 from hitl_slack_bot.runtime.workers import Workers
-from hitl_slack_bot.sources.airflow import AirflowClient
 from hitl_slack_bot.store.messages import QueuedMessage
 from hitl_slack_bot.store.store import Store
 from hitl_slack_bot.tracking.inherited import Inherited
@@ -27,8 +28,6 @@ from hitl_slack_bot.tracking.tracker import Tracker
 
 REVIEWED = "reviewed"
 """The fact that names the settings with which every open card was last drawn."""
-
-_LOOKED_UP_SINGLY = 10
 
 
 def settings_fingerprint(routing: Routing, airflow_url: str, public_url: str | None) -> str:
@@ -39,7 +38,7 @@ def settings_fingerprint(routing: Routing, airflow_url: str, public_url: str | N
 class Review:
     store: Store
     transactions: Transactions
-    airflow: AirflowClient
+    visibility: Visibility
     tracker: Tracker
     recorder: Recorder
     inherited: Inherited
@@ -79,49 +78,62 @@ class Review:
             await self.transactions.remember(REVIEWED, self._unrecorded_settings)
             self._unrecorded_settings = None
         stored = {pair: Terms.model_validate_json(pair[0]) for pair in await self.store.requests.open_terms()}
-        tags = await self._tags({terms.dag_id for terms in stored.values()})
+        tags = await self.access.tags_of({terms.dag_id for terms in stored.values()})
         await self._queue_all({pair for pair, t in stored.items() if set(tags.get(t.dag_id, t.tags)) != set(t.tags)})
         has_buttons = {pair: not await self.access.why_no_buttons(terms) for pair, terms in stored.items()}
         await self._queue_all({pair for pair in stored if has_buttons[pair] != (pair[1] == "waiting")})
+        await self._queue_all({pair for pair, terms in stored.items() if terms.hidden_by == "no_route"})
 
     async def _queue_all(self, pairs: set[tuple[str, str]]) -> None:
         for key in await self.store.requests.with_terms(pairs) if pairs else ():
             self.queue(key)
-
-    async def _tags(self, dags: set[str]) -> dict[str, tuple[str, ...]]:
-        if not self.routing.uses_tags:
-            return {}
-        if len(dags) > _LOOKED_UP_SINGLY:
-            return await self.airflow.dags()
-        found = await asyncio.gather(*map(self.airflow.tags, dags), return_exceptions=True)
-        # A DAG that was just deleted must not keep the others from their review.
-        return {dag: tags for dag, tags in zip(dags, found, strict=True) if isinstance(tags, tuple)}
 
     async def _review(self, key: str, _: object) -> None:
         async with self.tracker.locked(key) as request:
             if request is None or request.outcome:
                 self.inherited.checked(key)
                 return
-            try:
-                request = await self._apply(await self._check_votes(request))
-            finally:
-                # Drawn again and compared, even with Airflow down: a stricter route must hide the body all the same.
-                self.transactions.queue(QueuedMessage(request.card or request.thread, request.target, Urgency.BACKLOG))
-            await self._recount(request)
+            request = await self._apply(await self._check_votes(request))
+            # Drawn again and compared, since the card also depends on settings that the request does not hold.
+            self.transactions.queue(QueuedMessage(request.card or request.thread, request.target, Urgency.BACKLOG))
+            if not request.outcome:
+                await self._recount(request)
 
     async def _apply(self, request: Request) -> Request:
-        new = await self.access.with_current_tags(request)
-        wanted = placement.wanted_target(new, rules_for(new.terms, self.routing)) or new.target
-        new = placement.follow_route(new, self.routing, same_channel=await self.channels.are_same(wanted, new.target))
-        new = new.but(why_no_buttons=await self.access.why_no_buttons(new.terms))
-        if new.moves != request.moves:
-            placed = Placed(tuple(sorted(await self.access.expected(new.terms))))
-            await self.recorder.record(request, new, placed, urgency=Urgency.FRESH)
+        try:
+            new = await self._reviewed(request)
+            people = tuple(sorted(await self.access.expected(new.terms))) if new.moves != request.moves else None
+        except Outage:
+            await self._hide_if_in_doubt(request)
+            raise
+        if people is not None:
+            await self.recorder.record(request, new, Placed(people), urgency=Urgency.FRESH)
         elif new != request or self.recorder.wake_at(new) != await self.store.requests.wake_at(new.key):
             await self.recorder.record(request, new, urgency=Urgency.FRESH)
-        if not new.why_no_buttons and (lapsed := await self.access.unlisted(new.terms, [v.user for v in new.votes])):
-            return await self._take_back(new, lapsed, notes.VOTER_LAPSED)
-        return new
+        if new.why_no_buttons or not new.votes:
+            return new
+        voters = {vote.user for vote in new.votes}
+        lapsed = await self.access.unlisted(new.terms, voters)
+        if new.moves != request.moves:
+            lapsed |= {user for user in voters if not await self.visibility.shows(new, user, Place())}
+        return await self._take_back(new, lapsed, notes.VOTER_LAPSED) if lapsed else new
+
+    async def _reviewed(self, request: Request) -> Request:
+        new = await self.access.with_current_tags(request)
+        # The tags count only if they come from the Airflow that asked: another one may have a DAG of the same name.
+        if set(new.terms.tags) != set(request.terms.tags) and (read := await self.tracker.read(request)).outcome:
+            return read
+        wanted = placement.wanted_target(new, rules_for(new.terms, self.routing)) or new.target
+        new = placement.follow_route(new, self.routing, await self.channels.compare(new.target, wanted))
+        return new.but(why_no_buttons=await self.access.why_no_buttons(new.terms))
+
+    async def _hide_if_in_doubt(self, request: Request) -> None:
+        """A stricter route must hide the body even while the lookups for a whole review fail."""
+        rules = rules_for(request.terms, self.routing)
+        if not request.terms.hidden_by and (rules.link_only or placement.is_misplaced(request, rules)):
+            hidden = placement.follow_route(request, self.routing, Move.UNKNOWN)
+            why = closed_by_rules(hidden.terms, rules_for(hidden.terms, self.routing))
+            await self.recorder.record(request, hidden.but(why_no_buttons=why), urgency=Urgency.FRESH)
 
     async def _check_votes(self, request: Request) -> Request:
         if request.votes and await self.inherited.doubts_votes(request.key):

@@ -1,7 +1,7 @@
 """Looks up what the policy needs to know, and asks it."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -17,6 +17,8 @@ from hitl_slack_bot.sources.airflow import AirflowClient, AirflowError, AirflowM
 
 # The plugin's check needs a DAG's id, but not a real one to say who a user is.
 _ANY_DAG = "any"
+
+_LOOKED_UP_SINGLY = 10
 
 _Check = tuple[tuple[str, str], str, tuple[str, ...]]
 
@@ -62,6 +64,19 @@ class Access:
             return request
         return request.but(terms=request.terms.but(tags=await self._airflow.tags(request.terms.dag_id)))
 
+    async def tags_of(self, dags: Collection[str]) -> dict[str, tuple[str, ...]]:
+        """Empty when no route looks at tags. A DAG that was just deleted is left out."""
+        if not self._routing.uses_tags:
+            return {}
+        if len(dags) > _LOOKED_UP_SINGLY:
+            return await self._airflow.dags()
+        found = await asyncio.gather(*map(self._airflow.tags, dags), return_exceptions=True)
+        return {dag: tags for dag, tags in zip(dags, found, strict=True) if isinstance(tags, tuple)}
+
+    async def answering_account(self, clicker: Eligibility) -> str | None:
+        """The id of the Airflow user whom this person's answer will be recorded under."""
+        return clicker.account.id if clicker.account else await self._airflow.account_id()
+
     async def why_no_buttons(self, terms: Terms) -> str | None:
         rules = policy.rules_for(terms, self._routing)
         if reason := policy.closed_by_rules(terms, rules):
@@ -94,7 +109,7 @@ class Access:
         return Roster(
             members=await self._members(rules),
             starter_ids=await self.starter(terms) if guards_starter else frozenset(),
-            bot_account=None if rules.as_person else await self._airflow.account_id(),
+            bot_account=await self._airflow.account_id() if terms.assignees and not rules.as_person else None,
         )
 
     async def starter(self, terms: Terms) -> frozenset[str]:

@@ -3,6 +3,7 @@
 from async_lru import alru_cache
 
 from hitl_slack.names import is_email, is_user_id
+from hitl_slack_bot.core.placement import Move
 from hitl_slack_bot.runtime.transactions import Transactions
 from hitl_slack_bot.slack.api import SlackRefused
 from hitl_slack_bot.slack.directory import Directory
@@ -38,8 +39,22 @@ class Channels:
             raise SlackRefused("users.conversations", "not_in_channel")
         return remembered
 
-    async def are_same(self, one: str, other: str) -> bool:
+    async def compare(self, current: str, wanted: str) -> Move:
+        if current == wanted:
+            return Move.NONE
+        old, new = await self._id(current), await self._id(wanted)
+        if new is None or new == old:
+            return Move.NONE if new else Move.UNKNOWN
+        joined = await self._directory.channels_of(None)
+        if new not in joined and not new.startswith("D"):
+            return Move.UNKNOWN
+        if not (new in joined and joined[new].public):
+            return Move.TO_PRIVATE
+        # A name that stands for no channel has shown the card to nobody.
+        return Move.BETWEEN_PUBLIC if old is None or (old in joined and joined[old].public) else Move.TO_PUBLIC
+
+    async def _id(self, target: str) -> str | None:
         try:
-            return one == other or await self.resolve(one) == await self.resolve(other)
+            return await self.resolve(target)
         except SlackRefused:
-            return False
+            return None

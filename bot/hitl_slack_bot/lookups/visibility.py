@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from hitl_slack_bot.core.click import Place
+from hitl_slack_bot.core.message import Urgency
 from hitl_slack_bot.core.policy import Person
 from hitl_slack_bot.core.request import Request
 from hitl_slack_bot.slack.directory import Channel, Directory
@@ -24,9 +25,9 @@ class Visibility:
         if place.view_id is None and place.channel == channel:
             return True
         person = await self.directory.person(user)
-        return person.active and bool(await self.visible_to(person, {channel}))
+        return person.active and bool(await self.visible_to(person, {channel}, Urgency.DECISION))
 
-    async def visible_to(self, person: Person, wanted: set[str]) -> set[str]:
+    async def visible_to(self, person: Person, wanted: set[str], urgency: Urgency = Urgency.BACKLOG) -> set[str]:
         """Those of these channel ids and targets that this person can read."""
         visible = {person.id}
         if person.member:
@@ -34,7 +35,7 @@ class Visibility:
             visible |= {person.email or person.id, *_names(public)}
         # Slack allows few of these calls, so one is made only when it can matter.
         if wanted - visible:
-            visible |= _names((await self.directory.channels_of(person.id)).values())
+            visible |= _names((await self.directory.channels_of(person.id, urgency)).values())
         return wanted & visible
 
 

@@ -11,6 +11,7 @@ from hitl_slack_bot.core.snapshot import Attempt
 from hitl_slack_bot.slack.blocks import Block
 
 _MARK = "hitl:"
+_REVISION = "revision:"
 
 
 class Verb(StrEnum):
@@ -49,6 +50,7 @@ class Tag(Frozen):
     hidden: bool = False
     votes: str | None = None
     """The `votes_id` of what the message shows."""
+    voters: tuple[str, ...] = ()
 
 
 _TAG_FORMATS = TypeAdapter[Tag | Attempt](Tag | Attempt)
@@ -57,6 +59,16 @@ _TAG_FORMATS = TypeAdapter[Tag | Attempt](Tag | Attempt)
 def marked(blocks: list[Block], message_id: str) -> list[Block]:
     """Message metadata is not dependable, so a message carries its id as that of its first block."""
     return [blocks[0] | {"block_id": _MARK + message_id}, *blocks[1:]]
+
+
+def numbered(blocks: list[Block], revision: int) -> list[Block]:
+    """A message with a higher revision than the store's proves that the store is an older backup."""
+    return [*blocks[:-1], blocks[-1] | {"block_id": f"{_REVISION}{revision}"}] if len(blocks) > 1 else blocks
+
+
+def revision_of(message: dict[str, Any]) -> int:
+    before, _, number = str(message["blocks"][-1].get("block_id", "")).partition(_REVISION)
+    return int(number) if not before and number.isdecimal() else 0
 
 
 def mark_of(message: dict[str, Any]) -> str | None:

@@ -18,6 +18,7 @@ from hitl_slack_bot.slack.markdown import markdown_blocks
 
 _ICONS = {"approved": "✅", "answered": "✅", "rejected": "🚫", "failed": "⚠️", "defaulted": "⏱️", "timed_out": "⏱️"}
 _NAME = 120
+_MOST_VOTERS_TAGGED = 20
 _MARGIN = 500
 """Kept free for the notice of a cut, its button and the message's mark."""
 
@@ -112,6 +113,7 @@ class Card:
     def _link_button(self) -> Block:
         request = self.request
         tag = Tag(attempt=request.attempt, owner=self.owner, hidden=self.rules.link_only, votes=request.votes_id)
+        tag = tag.but(voters=tuple(vote.user for vote in request.votes[:_MOST_VOTERS_TAGGED]))
         return link_button(self.link, None if request.outcome else tag)
 
     def _status(self, budget: Budget) -> tuple[list[Block], Answer | None]:

@@ -134,10 +134,8 @@ class Directory:
     async def _direct_channel(self, user_id: str) -> str:
         return str((await self._slack.call_with_retries("conversations.open", users=user_id))["channel"]["id"])
 
-    async def _channels_of(self, user_id: str | None) -> dict[str, Channel]:
+    async def _channels_of(self, user_id: str | None, urgency: Urgency = Urgency.DECISION) -> dict[str, Channel]:
         kinds = "public_channel,private_channel,im"
-        # Cards wait on the bot's own list, and only an inbox on a person's.
-        urgency = Urgency.BACKLOG if user_id else Urgency.DECISION
         pages = self._slack.pages("users.conversations", urgency, user=user_id, types=kinds, limit=999)
         return {
             each["id"]: Channel(

@@ -8,7 +8,7 @@ from typing import Any
 import structlog
 
 from hitl_slack_bot.core.message import MessageRef, Origin, Urgency
-from hitl_slack_bot.slack.actions import Tag, mark_of, tag_of, users_named
+from hitl_slack_bot.slack.actions import Tag, mark_of, revision_of, tag_of, users_named
 from hitl_slack_bot.slack.api import SlackApi, SlackRefused
 
 log = structlog.get_logger()
@@ -26,6 +26,7 @@ class Found:
     text: str
     users: tuple[str, ...]
     has_replies: bool
+    revision: int
 
     @property
     def origin(self) -> Origin | None:
@@ -79,4 +80,12 @@ class History:
         if message.get("bot_id") != self._bot_id or not (mark := mark_of(message)):
             return None
         ref, text = MessageRef(channel_id=channel, ts=message["ts"]), unescape(message.get("text", ""))
-        return Found(mark, ref, tag_of(message), text, users_named(message), bool(message.get("reply_count")))
+        return Found(
+            mark,
+            ref,
+            tag_of(message),
+            text,
+            users_named(message),
+            bool(message.get("reply_count")),
+            revision_of(message),
+        )

@@ -42,6 +42,9 @@ class Clicks:
         rows = await self._db.rows(_FIRST, {"key": key})
         return Click.model_validate_json(rows[0].data) if rows else None
 
+    async def all(self) -> list[Click]:
+        return [Click.model_validate_json(row.data) for row in await self._db.rows(select(clicks.c.data))]
+
     async def of_user(self, key: str, user: str) -> list[Click]:
         rows = await self._db.rows(_OF_REQUEST.filter_by(slack_user=user).order_by(clicks.c.seq), {"key": key})
         return [Click.model_validate_json(row.data) for row in rows]

@@ -10,7 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hitl_slack_bot.core import form
 from hitl_slack_bot.core.message import Tally
-from hitl_slack_bot.core.outcome import VANISHED
+from hitl_slack_bot.core.outcome import LONGEST_LOOK, VANISHED
 from hitl_slack_bot.core.question import fingerprint
 from hitl_slack_bot.core.request import THREAD_CARDS, Request
 from hitl_slack_bot.store.database import Database
@@ -19,6 +19,7 @@ from hitl_slack_bot.store.tables import clicks, messages, requests
 _OPEN = requests.c.status.in_(["waiting", "no_buttons"])
 _GET = select(requests.c.data).where(requests.c.key == bindparam("key"))
 _DUE = select(requests.c.key).where(requests.c.wake_at <= bindparam("now")).order_by(requests.c.wake_at)
+_ENDED = select(requests.c.key).where(requests.c.ended_at.is_not(None))
 _OPEN_DUE, _ENDED_DUE = _DUE.where(requests.c.ended_at.is_(None)), _DUE.where(requests.c.ended_at.is_not(None))
 
 
@@ -103,7 +104,9 @@ class Requests:
         return await self._keys(select(requests.c.key).where(*gone))
 
     async def due(self, now: float, *, ended: bool) -> list[str]:
-        return [row.key for row in await self._db.rows(_ENDED_DUE if ended else _OPEN_DUE, {"now": now})]
+        keys = [row.key for row in await self._db.rows(_ENDED_DUE if ended else _OPEN_DUE, {"now": now})]
+        # A look that is further off than any is ever set was set before the clock was put back.
+        return keys + await self._keys(_ENDED.where(requests.c.wake_at > now + LONGEST_LOOK + 10)) if ended else keys
 
     async def backlog(self) -> tuple[int, float | None]:
         """How many are open, and since when the oldest is."""

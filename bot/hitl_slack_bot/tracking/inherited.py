@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from async_lru import alru_cache
 
+from hitl_slack_bot.core.click import Click
 from hitl_slack_bot.core.message import Delivery, Urgency
 from hitl_slack_bot.core.request import Request
 from hitl_slack_bot.slack.api import SlackRefused
@@ -13,15 +14,24 @@ from hitl_slack_bot.sources.airflow import AirflowClient
 from hitl_slack_bot.store.store import Store
 
 _CLOCK_SKEW = 5
+# No backup is restored faster than this, so a newer click spares a takeover the call to Slack.
+_RECENT = 30
 
 
 @dataclass
-class _Votes:
-    """The votes that one message showed when the store last heard of it."""
+class _Card:
+    """A message as the store had it when this leader began."""
 
     delivery: Delivery
     votes_id: str
     unchecked: set[str]
+    """The requests whose votes or clicks rest on it."""
+
+
+@dataclass(frozen=True)
+class _Verdict:
+    store_is_behind: bool = False
+    votes_differ: bool = False
 
 
 @dataclass
@@ -33,38 +43,48 @@ class Inherited:
     began: float
 
     def __post_init__(self) -> None:
-        self._by_message: dict[str, _Votes] = {}
-        self._by_request: dict[str, _Votes] = {}
-        self._agrees = alru_cache(None)(self._compare)
+        self._by_message: dict[str, _Card] = {}
+        self._by_request: dict[str, _Card] = {}
+        self._clicks: dict[tuple[str, str], _Card] = {}
+        self._verdict = alru_cache(None)(self._compare)
 
     async def load(self) -> list[str]:
         """Gives the keys of the requests whose votes are to be checked."""
-        store = self.store
-        for request in await store.requests.with_votes():
-            if (shown_on := request.card or request.thread) not in self._by_message:
-                delivery = await store.messages.get(shown_on)
-                # A message that is still due an edit is expected to differ.
-                if delivery is None or delivery.ref is None or delivery.stale:
-                    continue
-                votes_id = request.votes_id if request.card else (await store.requests.tally(shown_on)).votes_id
-                self._by_message[shown_on] = _Votes(delivery, votes_id, set())
-            self._by_request[request.key] = self._by_message[shown_on]
-            self._by_message[shown_on].unchecked.add(request.key)
+        for request in await self.store.requests.with_votes():
+            if card := await self._card_of(request):
+                self._by_request[request.key] = card
+                card.unchecked.add(request.key)
+        for click in await self.store.clicks.all():
+            clicked = await self.store.requests.get(click.key) if click.at < self.began - _RECENT else None
+            if clicked and (card := await self._card_of(clicked)):
+                self._clicks[click.key, click.id] = card
         return list(self._by_request)
 
     async def doubts_votes(self, key: str) -> bool:
         """Whether the request's stored votes may have been withdrawn. True until `checked` is called."""
-        votes = self._by_request.get(key)
-        return votes is not None and not await self._agrees(votes.delivery.message.id)
+        card = self._by_request.get(key)
+        return card is not None and (await self._verdict(card.delivery.message.id)).votes_differ
+
+    async def doubts_click(self, click: Click) -> bool:
+        """Whether the click may have been settled, and its author told so, after the backup was taken."""
+        card = self._clicks.get((click.key, click.id))
+        return card is not None and (await self._verdict(card.delivery.message.id)).store_is_behind
 
     def checked(self, key: str) -> None:
-        if votes := self._by_request.pop(key, None):
-            votes.unchecked.discard(key)
+        if card := self._by_request.pop(key, None):
+            card.unchecked.discard(key)
 
     async def blocks_edit(self, message_id: str) -> bool:
         """An edit must neither erase the evidence before it is read, nor put withdrawn votes back on the card."""
-        votes = self._by_message.get(message_id)
-        return bool(votes and votes.unchecked and not await self._agrees(message_id) and votes.unchecked)
+        card = self._by_message.get(message_id)
+        return bool(card and (await self._verdict(message_id)).votes_differ and card.unchecked)
+
+    async def _card_of(self, request: Request) -> _Card | None:
+        shown_on = request.card or request.thread
+        if shown_on not in self._by_message and (delivery := await self.store.messages.get(shown_on)):
+            votes_id = request.votes_id if request.card else (await self.store.requests.tally(shown_on)).votes_id
+            self._by_message[shown_on] = _Card(delivery, votes_id, set())
+        return self._by_message.get(shown_on)
 
     async def with_answerers(self, request: Request) -> Request:
         """For an answer from before this leader. Airflow names one account; only the closed card names the people."""
@@ -81,10 +101,14 @@ class Inherited:
         card = delivery and await self._read(delivery)
         return request.but(outcome=outcome.but(slack_users=card.users)) if card and not card.tag else request
 
-    async def _compare(self, message_id: str) -> bool:
-        votes = self._by_message[message_id]
-        found = await self._read(votes.delivery)
-        return bool(found and found.tag and found.tag.votes in (None, votes.votes_id))
+    async def _compare(self, message_id: str) -> _Verdict:
+        card = self._by_message[message_id]
+        if (found := await self._read(card.delivery)) is None:
+            return _Verdict()
+        is_behind = found.revision > card.delivery.revision
+        differs = not (found.tag and found.tag.votes in (None, card.votes_id))
+        # A message that is still due an edit is expected to differ, unless it has had later ones.
+        return _Verdict(is_behind, differs and (is_behind or not card.delivery.stale))
 
     async def _read(self, delivery: Delivery) -> Found | None:
         thread = await self.store.messages.thread_of(delivery.message)

@@ -70,6 +70,9 @@ class Recorder:
         redraw: bool = False,
     ) -> None:
         was, card = old.outcome if old else None, self.cards.of(new)
+        if new.outcome and card.rules.link_only and not new.terms.hidden_by:
+            # No review comes after the end, and a correction must not show more than the closed card did.
+            new = new.but(terms=new.terms.but(hidden_by="rule"))
         events = (*outcome_events(was, new), *events)
         starters = await self._starters(card) if any(isinstance(event, Ended) for event in events) else frozenset()
         is_placed = any(isinstance(event, Placed) for event in events)
@@ -77,9 +80,9 @@ class Recorder:
             if is_placed and new.group:
                 await self.store.messages.retire(transaction.connection, new.group)
             await self.store.requests.save(transaction.connection, new, self.wake_at(new))
-            if old and is_placed:
+            if old and (is_placed or old.thread != new.thread):
                 await transaction.redraw(old, Urgency.CLOSING)
-            elif old and old.target != new.target:
+            if not is_placed and old and old.target != new.target:
                 await self.store.messages.retarget(transaction.connection, new.thread, new.target)
             if not is_placed and (redraw or new != old):
                 await transaction.redraw(new, urgency)

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from hitl_slack_bot.core.request import Request
+from hitl_slack_bot.lookups.access import Access
 from hitl_slack_bot.runtime.queues import Locks
 from hitl_slack_bot.runtime.workers import log_context
 from hitl_slack_bot.sources.source import Source
@@ -19,6 +20,7 @@ class Tracker:
     source: Source
     recorder: Recorder
     inherited: Inherited
+    access: Access
 
     def __post_init__(self) -> None:
         self._locks = Locks()
@@ -34,7 +36,11 @@ class Tracker:
     async def read(self, request: Request) -> Request:
         """The request as its source has it now. Nothing is stored."""
         now = await self.source.read(request)
-        return now if request.outcome and request.outcome.answer else await self.inherited.with_answerers(now)
+        if not (now.outcome and now.outcome.answer) or (request.outcome and request.outcome.answer):
+            return now
+        # The values are about to be shown for the first time, so they go by today's route.
+        now = await self.access.with_current_tags(now) if now.outcome.answer.values else now
+        return await self.inherited.with_answerers(now)
 
     async def refresh(self, request: Request) -> Request:
         """The caller holds the lock."""

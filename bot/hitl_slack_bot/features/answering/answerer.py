@@ -22,6 +22,7 @@ from hitl_slack_bot.core.answering import (
     withdraw,
 )
 from hitl_slack_bot.core.click import Click, Place
+from hitl_slack_bot.core.errors import Outage
 from hitl_slack_bot.core.events import ClickSettled, VotesTakenBack
 from hitl_slack_bot.core.message import Urgency
 from hitl_slack_bot.core.question import Answer
@@ -35,6 +36,7 @@ from hitl_slack_bot.runtime.timing import Clock, Timing, monotonic
 from hitl_slack_bot.sources.airflow import AirflowError, AirflowMisconfigured, AnswerRefused, AnswerUncertain
 from hitl_slack_bot.sources.source import Source
 from hitl_slack_bot.store.clicks import Clicks
+from hitl_slack_bot.tracking.inherited import Inherited
 from hitl_slack_bot.tracking.recorder import Recorder
 from hitl_slack_bot.tracking.tracker import Tracker
 
@@ -51,13 +53,11 @@ class Tries:
     failures: int = 0
     failing_since: float = 0
 
-    def failed(self) -> None:
+    def fail(self, give_up_after: float) -> bool:
+        """Counts a failure, and says whether to give up. Time in a queue or with no bot running is no reason to."""
         self.failing_since = self.failing_since if self.failures else monotonic()
         self.failures += 1
-
-    def are_exhausted(self, after: float) -> bool:
-        """Time in a queue, or with no bot running, is no reason to drop a click: only failing again and again is."""
-        return self.failures >= _FEWEST_TRIES and monotonic() > self.failing_since + after
+        return self.failures >= _FEWEST_TRIES and monotonic() > self.failing_since + give_up_after
 
 
 @dataclass
@@ -70,6 +70,7 @@ class Answerer:
     cards: Cards
     visibility: Visibility
     leadership: Leadership
+    inherited: Inherited
     review: Callable[[Request], Awaitable[Request]]
     """Applies any change of route or tag that an answer must not overtake."""
     redraw_list: Callable[[str, Place], None]
@@ -92,8 +93,9 @@ class Answerer:
             return 0
 
     async def _follow_steps(self, stored: Request, click: Click, tries: Tries) -> float:
-        gave_up = click.intent != "recount" and tries.are_exhausted(self.timing.give_up)
-        progress = Progress(click, stored, tries.sent_at + self.timing.read_back, gave_up)
+        progress = Progress(click, stored, resend_after=tries.sent_at + self.timing.read_back)
+        if not progress.was_sent and await self.inherited.doubts_click(click):
+            progress = replace(progress, request=await self.tracker.read(stored), refusal=notes.CLICK_FROM_BACKUP)
         async with AsyncExitStack() as until_settled:
             while True:
                 try:
@@ -118,14 +120,19 @@ class Answerer:
                             await self._settle(stored, click, step, progress.checked)
                             tries.failures = 0
                             return 0
-                except AirflowError as error:
-                    if progress.request.sent != stored.sent:
+                except Outage as error:
+                    if progress.request.sent != stored.sent and isinstance(error, AirflowError):
                         # Airflow's reply proves whose answer it holds, even if the task has moved on by the next read.
                         await self.recorder.save(progress.request)
-                    if progress.was_sent or not isinstance(error, AirflowMisconfigured):
+                    stored = await self.tracker.requests.get(click.key) or stored
+                    progress = replace(progress, request=stored)
+                    if isinstance(error, AirflowMisconfigured) and not progress.was_sent and not progress.refusal:
+                        log.error("the answer cannot be sent", error=str(error))
+                        progress = replace(progress, refusal=notes.MISCONFIGURED)
+                    elif isinstance(step, Settle) or not tries.fail(self.timing.give_up) or click.intent == "recount":
                         raise
-                    log.error("the answer cannot be sent", error=str(error))
-                    progress = replace(progress, refusal=notes.MISCONFIGURED)
+                    else:
+                        progress = replace(progress, gave_up=True)
 
     async def _check(self, progress: Progress) -> Progress:
         """Reads the request at the same time, unless the click is refused first."""
@@ -133,12 +140,15 @@ class Answerer:
         reading = asyncio.create_task(self._read(progress))
         try:
             answer = await asyncio.to_thread(votes.meant_answer, request, click)
-            clicker = await self.access.eligibility(request.terms, click.user, fresh=True)
-            progress = replace(progress, checked=Checked(answer, clicker, voters=()))
+            clicker, can_see = await asyncio.gather(
+                self.access.eligibility(request.terms, click.user, fresh=True),
+                self.visibility.shows(request, click.user, click.place),
+            )
+            progress = replace(progress, checked=Checked(answer, clicker, can_see))
             if progress.objection and not progress.was_sent:
                 return progress
             voters = await asyncio.gather(*(self.access.eligibility(request.terms, v.user) for v in request.votes))
-            return replace(await reading, checked=Checked(answer, clicker, voters))
+            return replace(await reading, checked=Checked(answer, clicker, can_see, voters))
         finally:
             reading.cancel()
             reading.add_done_callback(lambda done: done.cancelled() or done.exception())
@@ -155,7 +165,7 @@ class Answerer:
         request, click, clicker = progress.request, progress.click, progress.checked.clicker
         assert clicker.identity or not clicker.rules.as_person
         as_user, fresh_until = clicker.identity if clicker.rules.as_person else None, progress.read_at + READ_IS_FRESH
-        account = clicker.account.id if clicker.account else clicker.roster.bot_account
+        account = await self.access.answering_account(clicker)
         sent = Sent(
             click=click.id,
             answer=decided.answer,
@@ -174,10 +184,9 @@ class Answerer:
             reply = await self.source.answer(
                 request, sent, as_user, lambda: self.leadership.is_valid() and monotonic() < fresh_until
             )
-        except AnswerUncertain as error:
-            log.warning("no reply to the answer, so reading back", error=str(error))
-            tries.failed()
-            return None
+        except AnswerUncertain:
+            # The store goes on saying that it was sent, so the next try reads back.
+            raise
         except AirflowError as error:
             await self.recorder.save(request)
             if not isinstance(error, AnswerRefused):

@@ -59,13 +59,8 @@ class AnswerQueue:
                     await transaction.redraw(request, Urgency.FRESH if key in slow else Urgency.CLOSING)
 
     async def _work(self, key: str, _: object) -> float | None:
-        tries = self._tries.setdefault(key, Tries(sent_at=self._began))
-        try:
-            async with self._slots:
-                again = await self.answerer.answer(key, tries)
-        except Exception:
-            tries.failed()
-            raise
+        async with self._slots:
+            again = await self.answerer.answer(key, self._tries.setdefault(key, Tries(sent_at=self._began)))
         if again is None:
             self._tries.pop(key, None)
         return again

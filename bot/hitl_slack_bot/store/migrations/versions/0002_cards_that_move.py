@@ -34,7 +34,8 @@ def _record_where_cards_are(connection: sa.Connection) -> None:
     while rows := connection.execute(affected, {"after": after}).all():
         for key, data, target in rows:
             request = json.loads(data)
-            is_hidden = request["link_only"] == _HIDDEN_BY_RULE
+            # An obstacle's reason took the place of the rule's, so a card with one may have been hiding its body too.
+            is_hidden = request["link_only"] == _HIDDEN_BY_RULE or bool(request["terms"]["obstacle"])
             if is_hidden or request["target"] != target:
                 terms = request["terms"] | {"hidden_by": "rule" if is_hidden else None}
                 data = json.dumps(request | {"target": target, "terms": terms})
