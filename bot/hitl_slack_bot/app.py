@@ -16,6 +16,7 @@ from hitl_slack_bot.features.answering.queue import AnswerQueue
 from hitl_slack_bot.features.answering.receiver import ClickReceiver
 from hitl_slack_bot.features.bulk import BulkOffers, BulkReports
 from hitl_slack_bot.features.follow_up import FollowUp
+from hitl_slack_bot.features.guard import PUBLISH_EVERY, publish_routes
 from hitl_slack_bot.features.inbox import Inbox
 from hitl_slack_bot.features.intake import Intake
 from hitl_slack_bot.features.patrol import Patrol
@@ -72,6 +73,7 @@ class App:
         self.metrics = Metrics()
         self._workers = Workers(self.metrics)
         self._clicked = asyncio.Event()
+        self.airflow.guarded_routes = routing.for_guard
         self._source = HitlSource(
             HitlClient(self.airflow), routing, self.airflow_url, self.public_url, self.timing, self.metrics, now
         )
@@ -145,6 +147,7 @@ class App:
             audit_before = timing.keep_audit and now() - timing.keep_audit
             await store.prune(now() - timing.keep_requests, audit_before, transactions.connect)
 
+        workers.every(PUBLISH_EVERY, "guard", lambda: publish_routes(self.airflow))
         await recovery.load()
         with_votes = await inherited.load()
         await intake.start()

@@ -2,19 +2,13 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from hitl_slack.names import clean_channel
-from hitl_slack.rules import Rules, key, people, switch, texts
+from hitl_slack.patterns import Scope, first_match
+from hitl_slack.published import GuardedRoute, as_json
+from hitl_slack.rules import Rules, key, people, switch
 from hitl_slack_bot.core.durations import positive_duration
-
-
-def _patterns(written: Any) -> tuple[str, ...]:
-    patterns = tuple(part.strip() for item in texts(written) for part in item.split(",") if part.strip())
-    if not patterns:
-        raise ValueError("is empty: name at least one, or leave the key out to match all")
-    return patterns
 
 
 def channel_if_any(written: Any) -> str | None:
@@ -28,12 +22,9 @@ def _duration_if_any(written: Any) -> float | None:
 
 
 @dataclass(frozen=True)
-class Route(Rules):
+class Route(Scope, Rules):
     """The keys that only a route has. Durations are seconds."""
 
-    dags: tuple[str, ...] = key((), _patterns)
-    tasks: tuple[str, ...] = key((), _patterns)
-    tags: tuple[str, ...] = key((), _patterns)
     channel: str | None = key(None, channel_if_any)
     remind_after: float | None = key(None, _duration_if_any)
     escalate_after: float | None = key(None, _duration_if_any)
@@ -41,13 +32,10 @@ class Route(Rules):
     deputies: tuple[str, ...] = key((), people)
     notify_starter: bool = key(False, switch)
 
-    def matches(self, dag_id: str, task_id: str, tags: Collection[str]) -> bool:
-        return any_fits(self.dags, [dag_id]) and any_fits(self.tasks, [task_id]) and any_fits(self.tags, tags)
-
-
-def any_fits(patterns: tuple[str, ...], names: Collection[str]) -> bool:
-    # Case is ignored so that a slip in it cannot send a request past a strict route to a laxer one.
-    return not patterns or any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns for name in names)
+    @property
+    def for_guard(self) -> GuardedRoute:
+        channel = self.channel if self.guarded and self.channel and self.channel.startswith("#") else None
+        return GuardedRoute(self.dags, self.tasks, self.tags, self.guarded, self.not_approver_of, channel)
 
 
 @dataclass(frozen=True)
@@ -62,4 +50,8 @@ class Routing:
         return any(route.tags for route in self.routes)
 
     def route_for(self, dag_id: str, task_id: str, tags: Collection[str]) -> Route | None:
-        return next((route for route in self.routes if route.matches(dag_id, task_id, tags)), None)
+        return first_match(self.routes, dag_id, task_id, tags)
+
+    @property
+    def for_guard(self) -> list[dict[str, Any]]:
+        return as_json([route.for_guard for route in self.routes])

@@ -1,12 +1,12 @@
 """What the bot needs from anything that asks questions."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
 from hitl_slack_bot.core.message import MessageRef, Origin
-from hitl_slack_bot.core.request import Links, Request, Sent
+from hitl_slack_bot.core.request import Links, Request, Sent, Who
 from hitl_slack_bot.core.snapshot import Attempt, Response, Snapshot
 from hitl_slack_bot.runtime.workers import Workers
 
@@ -54,6 +54,12 @@ class Source(Protocol):
     async def answer(
         self, request: Request, sent: Sent, as_user: tuple[str, str] | None, still_safe: Callable[[], bool]
     ) -> Response:
-        """`still_safe` is asked just before anything is sent."""
+        """`still_safe` is asked just before anything is sent. Later tasks can read who decided, from `sent.votes`."""
+
+    async def approvers_of(self, request: Request, task_ids: Sequence[str]) -> tuple[Who, ...] | None:
+        """Whoever gave those tasks of the request's run an answer other than Reject. None when that cannot be told.
+
+        Of an answer in an Airflow without the plugin, only `airflow_user` is known: from 3.4 on, a display name.
+        """
 
     def links(self, request: Request | Origin) -> Links: ...

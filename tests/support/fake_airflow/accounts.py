@@ -13,6 +13,7 @@ from tests.support.fake_airflow.errors import Refusal, plugin_refusal
 class User:
     username: str
     may_answer: bool = True
+    may_write_xcoms: bool = True
     active: bool = True
     email: str | None = None
 

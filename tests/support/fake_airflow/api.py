@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from urllib.parse import parse_qs
 
-from hitl_slack.protocol import CHECK_PATH
+from hitl_slack.protocol import CHECK_PATH, GUARD_PATH
 from tests.support.fake_airflow.task import WAITING
 
 _RUN = "/api/v2/dags/{dag_id}/dagRuns/{dag_run_id}"
@@ -15,6 +15,8 @@ _OPERATIONS = {
     "update_hitl_detail": ("PATCH", _REQUEST),
     "get_xcom_entry": ("GET", _RUN + "/taskInstances/{task_id}/xcomEntries/{xcom_key}"),
     "get_xcom_entries": ("GET", _RUN + "/taskInstances/{task_id}/xcomEntries"),
+    "create_xcom_entry": ("POST", _RUN + "/taskInstances/{task_id}/xcomEntries"),
+    "update_xcom_entry": ("PATCH", _RUN + "/taskInstances/{task_id}/xcomEntries/{xcom_key}"),
     "get_mapped_task_instance": ("GET", _RUN + "/taskInstances/{task_id}/{map_index}"),
     "get_task_instances": ("GET", _RUN + "/taskInstances"),
     "get_dag_run": ("GET", _RUN),
@@ -29,6 +31,8 @@ _UNLISTED = {
     "login": ("POST", "/auth/token"),
     "me": ("GET", "/ui/auth/me"),
     "may_answer": ("GET", CHECK_PATH),
+    "get_guard": ("GET", GUARD_PATH),
+    "put_guard": ("PUT", GUARD_PATH),
 }
 _ROUTES = [
     (name, method, re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", path)))

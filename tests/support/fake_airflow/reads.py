@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from hitl_slack.decision import DECISION_KEY
 from hitl_slack.handoff import XCOM_KEY
 from hitl_slack_bot.core.snapshot import TaskPath
 from tests.support.fake_airflow.api import states
@@ -49,13 +50,15 @@ class Reads:
             and received in (None, bool(task.response["responded_at"]))
         ]
         order = query.get("order_by", "created_at")
-        moment = {"created_at": "created", "responded_at": "responded"}[order.lstrip("-")]
+        moment = {"created_at": "created", "responded_at": "responded", "ti_id": "id"}[order.lstrip("-")]
         found.sort(key=lambda task: (getattr(task, moment), task.id), reverse=order.startswith("-"))
         offset, limit = int(query.get("offset", 0)), min(int(query.get("limit", 50)), 100)
         return {"hitl_details": [task.row() for task in found[offset : offset + limit]], "total_entries": len(found)}
 
     def _get_xcom_entry(self, call):
         task = self._task(call.place | {"map_index": call.query.get("map_index", [-1])[0]})
+        if task.decision and call.place["xcom_key"] == DECISION_KEY:
+            return {"value": task.decision, "timestamp": task.created_at}
         if task.xcom is None or call.place["xcom_key"] != XCOM_KEY:
             raise Refusal(404, f"XCom entry with key: `{call.place['xcom_key']}` not found")
         return task.xcom
@@ -103,7 +106,8 @@ class Reads:
 
 def _is_selected(task, call):
     given = {name: values[0] for name, values in call.query.items()} | call.place
-    return all(
+    in_run = given["dag_run_id"] in ("~", task.path.run_id)
+    return in_run and all(
         given.get(name, "~") in ("~", str(getattr(task.path, name))) for name in ("dag_id", "task_id", "map_index")
     )
 

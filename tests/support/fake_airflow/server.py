@@ -10,7 +10,8 @@ from itertools import count
 
 import httpx
 
-from hitl_slack.protocol import PERSON_HEADER, PLUGIN_HEADER
+from hitl_slack.decision import DECISION_KEY
+from hitl_slack.protocol import DECISION_HEADER, PEOPLE_KEY, PERSON_HEADER, PLUGIN_HEADER
 from hitl_slack_bot.core.snapshot import TaskPath
 from hitl_slack_bot.sources.airflow import AirflowClient, Password
 from hitl_slack_bot.sources.hitl.client import HitlClient
@@ -23,6 +24,7 @@ from tests.support.fake_airflow.task import FakeTask, Patch
 
 HOST = "http://airflow.test"
 VERSIONS = ("3.1.8", "3.3.2", "3.4.1")
+_OF_THE_PLUGIN = ("may_answer", "get_guard", "put_guard")
 
 
 class FakeAirflow(Accounts, Reads):
@@ -35,7 +37,7 @@ class FakeAirflow(Accounts, Reads):
     before_call    called, and awaited if need be, with each Call before it takes effect; `after_call` after it
     plugin         whether the plugin runs
 
-    `secrets` lists what Airflow masks in a task's rendered fields.
+    `secrets` lists what Airflow masks in a task's rendered fields. `guarded_routes` is what the plugin holds.
     """
 
     def __init__(self, version="3.3.2", now=time.time, *, plugin=True, token_lifetime=86400):
@@ -43,7 +45,7 @@ class FakeAirflow(Accounts, Reads):
         self.down, self.proxy_status, self.delay, self.lose_replies = False, None, 0, 0
         self.before_call = self.after_call = None
         self.tasks, self.starters, self.tags, self.users = {}, {}, {}, {}
-        self.secrets, self.triggered_by_dag = [], set()
+        self.secrets, self.triggered_by_dag, self.guarded_routes = [], set(), []
         self.calls, self.counts = deque(maxlen=10_000), Counter()
         self.transport = httpx.MockTransport(self._handle)
         self._tokens, self._serial = {}, count(1)
@@ -107,7 +109,7 @@ class FakeAirflow(Accounts, Reads):
         self.calls.append(call)
         self.counts[call.operation] += 1
         await _run_hook(self.before_call, call)
-        for_person = self.plugin and PERSON_HEADER in request.headers
+        for_person = self.plugin and (PERSON_HEADER in request.headers or call.operation.endswith("_guard"))
         try:
             response = self._serve(call, request, for_person)
         except Refusal as refusal:
@@ -117,13 +119,13 @@ class FakeAirflow(Accounts, Reads):
         await _run_hook(self.after_call, call)
         if self.delay:
             await asyncio.sleep(self.delay)
-        if self.lose_replies and request.method == "PATCH":
+        if self.lose_replies and call.operation == "update_hitl_detail":
             self.lose_replies -= 1
             raise httpx.ReadError("connection reset")
         return response
 
     def _serve(self, call, request, for_person):
-        if call.operation == "unknown" or (call.operation == "may_answer" and not for_person):
+        if call.operation == "unknown" or (call.operation in _OF_THE_PLUGIN and not for_person):
             if request.url.path.startswith("/api/"):
                 return httpx.Response(404, json={"error": "API route not found"})
             return httpx.Response(200, html="<title>Airflow</title>")
@@ -140,26 +142,46 @@ class FakeAirflow(Accounts, Reads):
         if call.operation == "may_answer":
             body = self._may_answer(call, request)
         elif call.operation == "update_hitl_detail":
-            body = self._update(call, request, user, for_person)
+            return self._update(call, request, user, for_person)
+        elif call.operation in ("create_xcom_entry", "update_xcom_entry"):
+            return self._write_decision(call, json.loads(request.content), user)
+        elif call.operation.endswith("_guard"):
+            if call.operation == "put_guard":
+                self.guarded_routes = json.loads(request.content)["routes"]
+            body = {"routes": self.guarded_routes}
         elif call.operation == "me":
             body = {"id": user.username, "username": user.username}
         else:
             body = getattr(self, f"_{call.operation}")(call)
         return httpx.Response(200, json=body)
 
-    def _update(self, call, request, user, for_person):
-        user = self._person(request) if for_person else user
+    def _update(self, call, request, caller, for_person):
+        user = self._person(request) if for_person else caller
         task = self._task(call.place)
         query = {name: values[0] for name, values in call.query.items()}
-        task.patches.append(
-            patch := Patch(task.id, json.loads(request.content), query, user.username, self.now(), task.state)
-        )
+        body = json.loads(request.content)
+        people = body.pop(PEOPLE_KEY, None)
+        task.patches.append(patch := Patch(task.id, body, query, user.username, self.now(), task.state))
         try:
             task._take(patch.body, user)
         except Refusal as refusal:
             patch.status = refusal.status
             raise
-        return {"responded_by" if key == "responded_by_user" else key: value for key, value in task.response.items()}
+        taken = {"responded_by" if key == "responded_by_user" else key: value for key, value in task.response.items()}
+        if not (self.plugin and people and caller.username == "bot"):
+            return httpx.Response(200, json=taken)
+        task._decided("slack", people)
+        return httpx.Response(200, json=taken, headers={DECISION_HEADER: "1"})
+
+    def _write_decision(self, call, body, user):
+        if not (user.may_answer and user.may_write_xcoms):
+            raise Refusal(403, "Forbidden")
+        task, is_new = self._task(call.place | {"map_index": body["map_index"]}), "key" in body
+        assert (body["key"] if is_new else call.place["xcom_key"]) == DECISION_KEY
+        if is_new and task.decision:
+            raise Refusal(409, "The XCom with mentioned task instance already exists.")
+        task.decision = json.dumps(body["value"]) if self.release < (3, 2) else body["value"]
+        return httpx.Response(201 if is_new else 200, json={"value": task.decision})
 
 
 async def _run_hook(hook, call):

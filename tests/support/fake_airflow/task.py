@@ -4,6 +4,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from hitl_slack import decision
 from hitl_slack_bot.core.question import Answer
 from tests.support.fake_airflow.accounts import User
 from tests.support.fake_airflow.errors import Refusal
@@ -31,13 +32,16 @@ class Patch:
 
 
 class FakeTask:
-    """`failure` says why it failed: early, invalid, timeout or failed. `patches` has those of every attempt."""
+    """`failure` says why it failed: early, invalid, timeout or failed. `patches` has those of every attempt.
+
+    `xcom` is the hand-off's entry, and `decision` the value of the decision XCom.
+    """
 
     def __init__(self, airflow, path, question, *, timeout, handoff, waiting, custom_operator, try_number):
         self.airflow, self.path, self.question = airflow, path, question
         self.timeout, self.handoff, self.custom_operator = timeout, handoff, custom_operator
         self.patches, self.history = [], {}
-        self.stored = self.xcom = self.failure = self._due = self.ended_at = None
+        self.stored = self.xcom = self.decision = self.failure = self._due = self.ended_at = None
         self.id, self.try_number, self.response = airflow._new_id(), try_number - 1, _NO_RESPONSE
         self.start(waiting=waiting)
 
@@ -82,7 +86,7 @@ class FakeTask:
         if self.stored:
             self.history[self.try_number] = self.row()
         self.id, self.response, self.xcom = self.airflow._new_id(), _NO_RESPONSE, None
-        self._state = self._due = self.failure = self.ended_at = None
+        self._state = self._due = self.failure = self.ended_at = self.decision = None
         self.question = self.question | as_stored(changes)
         if self.airflow.release >= (3, 4):
             self.stored = None
@@ -90,13 +94,25 @@ class FakeTask:
             self.start(waiting=waiting)
 
     def answer_in_ui(self, *options, values=None, user="admin"):
-        """Whether Airflow took it. A person is taken to be slower than the worker."""
+        """Whether Airflow took it. A person is taken to be slower than the worker.
+
+        No guard stands in the way here, as for one of `override_users`. The guard is tested on a real Airflow.
+        """
         body = {"chosen_options": list(options or self.question["options"][:1]), "params_input": values or {}}
         try:
-            self._take(body, self.airflow.users.get(user) or User(user), can_be_early=False)
+            self._take(body, person := self.airflow.users.get(user) or User(user), can_be_early=False)
         except Refusal:
             return False
+        if self.airflow.plugin:
+            self._decided("airflow", [decision.in_airflow(user, person.email, self.responded)])
         return True
+
+    def skip(self):
+        self._state, self._due = "skipped", None
+
+    def _decided(self, via, people):
+        about = {"options": self.response["chosen_options"], "attempt": self.id, "at": decision.iso(self.responded)}
+        self.decision = {**about, "via": via, "people": people, "overrode": []}
 
     def time_out(self, at=None):
         at = self.airflow.now() if at is None else at

@@ -2,8 +2,9 @@
 
 from difflib import get_close_matches
 
+from hitl_slack.patterns import any_fits
 from hitl_slack_bot.commands.doctor.finding import Finding, failed, passed, unknown
-from hitl_slack_bot.core.routes import Route, Routing, any_fits
+from hitl_slack_bot.core.routes import Route, Routing
 from hitl_slack_bot.sources.airflow import AirflowClient, AirflowError
 
 

@@ -13,7 +13,7 @@ import httpx
 import structlog
 from async_lru import alru_cache
 
-from hitl_slack.protocol import AUTH_SCHEME, CHECK_PATH, PERSON_HEADER
+from hitl_slack.protocol import AUTH_SCHEME, CHECK_PATH, GUARD_PATH, PERSON_HEADER
 from hitl_slack_bot.core.snapshot import UNKNOWN_STARTER, TaskPath
 from hitl_slack_bot.runtime.timing import monotonic
 from hitl_slack_bot.sources.airflow import refusals
@@ -35,6 +35,7 @@ _DISCOVERY_DEADLINE = 30.0
 _REDISCOVER_AFTER = 60.0
 _CACHE_SECONDS = 10.0
 _ACCOUNT_CACHE_SECONDS = 600.0
+_GUARD_CACHE_SECONDS = 60.0
 _MOST_CACHED = 4_096
 
 
@@ -71,6 +72,10 @@ class AirflowClient:
         self.tags = alru_cache(_MOST_CACHED, ttl=_CACHE_SECONDS)(self._tags)
         self.account_id = alru_cache(ttl=_ACCOUNT_CACHE_SECONDS)(self._account_id)
         """The bot's own user, as `assigned_users` would name it."""
+        self.guarded_routes: list[dict[str, Any]] = []
+        """What the plugin's guard should hold: `Routing.for_guard`."""
+        self.is_guarded = alru_cache(ttl=_GUARD_CACHE_SECONDS)(self._is_guarded)
+        """The plugin's guard runs, and holds this bot's routes."""
 
     async def aclose(self) -> None:
         await self._http.aclose()
@@ -113,6 +118,37 @@ class AirflowClient:
             return Permission(
                 verdict["allowed"] is True, verdict["reason"], user.get("id"), user.get("username"), user.get("email")
             )
+
+    async def held_routes(self, *, or_raise: bool = False) -> object:
+        """The guard's copy of the routes. None if no guard serves this account, unless `or_raise` asks why not."""
+        reply = await self._call_guard("GET")
+        is_missing = not reply.from_plugin and reply.status in (200, 401, 403, 404)
+        if is_missing or reply.plugin_refusal == "wrong_caller":
+            if or_raise:
+                raise refusals.plugin_missing() if is_missing else refusals.plugin_unwilling(reply)
+            return None
+        with self.reading(reply, "give the guard's routes") as held:
+            return held["routes"]
+
+    async def publish_routes(self) -> None:
+        reply = await self._call_guard("PUT", {"routes": self.guarded_routes})
+        if reply.plugin_refusal and reply.status < 500:
+            raise refusals.plugin_unwilling(reply)
+        with self.reading(reply, "take the guard's routes"):
+            self.is_guarded.cache_clear()
+
+    async def _is_guarded(self) -> bool:
+        return await self.held_routes() == self.guarded_routes
+
+    async def _call_guard(self, method: str, body: object = None) -> Reply:
+        async def send(token: str) -> Reply:
+            headers = {"Authorization": f"{AUTH_SCHEME} {token}"}
+            return await self._http.send(method, GUARD_PATH, body=body, headers=headers)
+
+        reply = await send(token := await self._login.token())
+        if reply.plugin_refusal == "bad_token" and await self._login.renewed_after(reply, token):
+            return await send(await self._login.token())
+        return reply
 
     async def write(
         self,

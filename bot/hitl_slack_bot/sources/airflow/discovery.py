@@ -11,6 +11,7 @@ from hitl_slack_bot.sources.airflow.errors import AirflowMisconfigured
 WAITING_STATES = ("awaiting_input", "deferred")
 
 EARLIER_TRY = "get_hitl_detail_try_detail"
+_OPTIONAL = (EARLIER_TRY, "create_xcom_entry", "update_xcom_entry")
 _REQUIRED = (
     "get_hitl_details",
     "get_hitl_detail",
@@ -70,7 +71,7 @@ def describe(document: Mapping[str, Any], host: str) -> Server:
             version="",
             waiting_states=tuple(state for state in WAITING_STATES if state in schemas["TaskInstanceState"]["enum"]),
             renews_requests="request_created_at" in schemas["UpdateHITLDetailPayload"]["properties"],
-            paths={name: operations[name][0] for name in (*_REQUIRED, EARLIER_TRY) if name in operations},
+            paths={name: operations[name][0] for name in (*_REQUIRED, *_OPTIONAL) if name in operations},
         )
     except (KeyError, TypeError, AttributeError):
         raise not_airflow(host) from None

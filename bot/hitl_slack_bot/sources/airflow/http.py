@@ -12,7 +12,7 @@ from typing import Any
 
 import httpx
 
-from hitl_slack.protocol import PLUGIN_HEADER
+from hitl_slack.protocol import DECISION_HEADER, PLUGIN_HEADER
 from hitl_slack_bot.sources.airflow.errors import AirflowMisconfigured, AirflowUnavailable
 
 DEADLINE = 10.0
@@ -31,6 +31,7 @@ class Reply:
     body: dict[str, Any] | None
     """None unless it is a JSON object."""
     from_plugin: bool
+    decision_stored: bool = False
 
     @property
     def detail(self) -> Any:
@@ -104,7 +105,8 @@ class Http:
                 f"No reply came from Airflow at {self.host} ({type(error).__name__}): "
                 "check that the API server is up and not overloaded"
             ) from None
-        return Reply(response.status_code, json_object(response.content), PLUGIN_HEADER in response.headers)
+        marks = PLUGIN_HEADER in response.headers, DECISION_HEADER in response.headers
+        return Reply(response.status_code, json_object(response.content), *marks)
 
 
 def json_object(content: bytes) -> dict[str, Any] | None:

@@ -1,22 +1,24 @@
 """The calls about HITL details: list, read and answer."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, nullcontext
 from datetime import datetime
 from typing import Any
 
 import structlog
 
+from hitl_slack.decision import Decider
 from hitl_slack.handoff import XCOM_KEY
+from hitl_slack.protocol import PEOPLE_KEY
 from hitl_slack_bot.core.question import Answer
 from hitl_slack_bot.core.snapshot import Attempt, Missing, Page, Response, Snapshot, TaskPath
 from hitl_slack_bot.sources.airflow import refusals
 from hitl_slack_bot.sources.airflow.client import AirflowClient, UserKey, path_parameters, region_query
 from hitl_slack_bot.sources.airflow.discovery import EARLIER_TRY, Server
-from hitl_slack_bot.sources.airflow.errors import AirflowUnavailable
+from hitl_slack_bot.sources.airflow.errors import AirflowMisconfigured, AirflowUnavailable
 from hitl_slack_bot.sources.airflow.http import ReplyLost
-from hitl_slack_bot.sources.airflow.rows import MALFORMED, read_time
+from hitl_slack_bot.sources.airflow.rows import MALFORMED, Row, read_time
 from hitl_slack_bot.sources.hitl import rendered
 from hitl_slack_bot.sources.hitl.rows import read_response, read_snapshot, without_text
 
@@ -106,19 +108,57 @@ class HitlClient:
             return (True, read_response(row)) if read_time(row["created_at"]) == attempt.created else (False, None)
 
     async def handoff(self, path: TaskPath) -> tuple[object, datetime] | None:
+        return await self.xcom(path, XCOM_KEY)
+
+    async def xcom(self, path: TaskPath, key: str) -> tuple[object, datetime] | None:
         """The XCom's value and time. The value is None if the XCom exists but cannot be fetched."""
         if path.is_addressable:
             place, query = (
-                {**path_parameters(path), "xcom_key": XCOM_KEY},
+                {**path_parameters(path), "xcom_key": key},
                 {"map_index": path.map_index, **region_query(path)},
             )
             reply = await self.airflow.call("get_xcom_entry", place, lambda _: query)
         else:
-            reply = await self.airflow.by_listing.xcom(path, XCOM_KEY)
+            reply = await self.airflow.by_listing.xcom(path, key)
         if reply.is_missing:
             return None
         with self.airflow.reading(reply, "read an XCom") as xcom:
             return xcom.get("value"), read_time(xcom["timestamp"])
+
+    async def set_xcom(self, path: TaskPath, key: str, value: object) -> None:
+        server, place = await self.airflow.known_server(), {**path_parameters(path), "xcom_key": key}
+        body = {"value": value, "map_index": path.map_index, **region_query(path)}
+        # In turn with answers, as overlapping writes can deadlock an API server on SQLite before 3.4.
+        async with nullcontext() if server.renews_requests else self._one_answer:
+            create = server.path("create_xcom_entry", **place)
+            reply = await self.airflow.write("POST", create, {}, {"key": key, **body}, None)
+            if reply.status == 409:
+                reply = await self.airflow.write("PATCH", server.path("update_xcom_entry", **place), {}, body, None)
+        if reply.status == 403 and reply.detail:
+            raise AirflowMisconfigured("The bot's Airflow account may not write XComs: let it, or install the plugin")
+        if reply.status not in (200, 201):
+            raise reply.unavailable("store an XCom")
+
+    async def instances(self, run: TaskPath, task_id: str) -> list[tuple[str | None, Snapshot | None]]:
+        """The state of each instance of a task in that run, and its request if it has asked."""
+        tasks, requests = await asyncio.gather(
+            self._rows("get_task_instances", run, task_id, "id"), self._rows("get_hitl_details", run, task_id, "ti_id")
+        )
+        asked = {each.attempt.id: each for each in map(read_snapshot, requests) if each}
+        return [(task.get("state"), asked.get(task.get("id", ""))) for task in tasks if task.get("task_id") == task_id]
+
+    async def _rows(self, operation: str, run: TaskPath, task_id: str, order_by: str) -> list[Row]:
+        rows: list[Row] = []
+        query = {"task_id": task_id, "order_by": order_by, "limit": 100, "offset": 0}
+        while True:
+            reply = await self.airflow.call(operation, path_parameters(run), lambda _: query)
+            if reply.is_missing:
+                return []
+            with self.airflow.reading(reply, "list a run's tasks") as page:
+                rows += (found := page[operation.removeprefix("get_")])
+                query["offset"] = len(rows)
+                if not found or len(rows) >= page["total_entries"]:
+                    return rows
 
     async def answer(
         self,
@@ -128,12 +168,19 @@ class HitlClient:
         person: UserKey | None,
         audit: Mapping[str, str],
         still_safe: Callable[[], bool],
+        people: list[Decider] | None = None,
+        record: Callable[[Response], Awaitable[None]] | None = None,
     ) -> Response:
-        """`audit` lands in Airflow's audit log. `still_safe` has the last word before each send."""
+        """`audit` lands in Airflow's audit log. `still_safe` has the last word before each send.
+
+        The plugin stores `people` along with the answer. Where it has not, `record` is called.
+        """
         server = await self.airflow.known_server()
         path = server.path("update_hitl_detail", **path_parameters(attempt.path))
         query = {**audit, **region_query(attempt.path)}
         body: dict[str, object] = {"chosen_options": answer.options, "params_input": answer.values}
+        if people:
+            body[PEOPLE_KEY] = people
         if server.renews_requests:
             body["request_created_at"] = attempt.created_at
 
@@ -151,10 +198,13 @@ class HitlClient:
         reply = await self.airflow.write("PATCH", path, query, body, person, last_check)
         if reply.status == 200 and reply.body and (person is None or reply.from_plugin):
             try:
-                if response := read_response(reply.body):
-                    return response.model_copy(update={"answer": answer})
+                response = read_response(reply.body)
             except MALFORMED:
                 raise refusals.uncertain("its reply could not be read") from None
+            if response:
+                if record and not reply.decision_stored:
+                    await record(response)
+                return response.model_copy(update={"answer": answer})
         raise refusals.answer_failure(reply, as_person=person is not None)
 
     async def _page(self, query: Callable[[Server], Mapping[str, Any]]) -> Page:

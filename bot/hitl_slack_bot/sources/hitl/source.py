@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -14,7 +14,7 @@ from hitl_slack.rules import Rules
 from hitl_slack_bot.core.message import Origin
 from hitl_slack_bot.core.outcome import observe
 from hitl_slack_bot.core.question import Question
-from hitl_slack_bot.core.request import Links, Request, Sent
+from hitl_slack_bot.core.request import Links, Request, Sent, Who
 from hitl_slack_bot.core.routes import Routing
 from hitl_slack_bot.core.snapshot import Attempt, Response, Snapshot, TaskPath
 from hitl_slack_bot.runtime.metrics import Metrics
@@ -22,6 +22,7 @@ from hitl_slack_bot.runtime.timing import Clock, Timing, monotonic
 from hitl_slack_bot.runtime.workers import Workers
 from hitl_slack_bot.sources.airflow import AirflowMisconfigured
 from hitl_slack_bot.sources.hitl.client import HitlClient
+from hitl_slack_bot.sources.hitl.decisions import Decisions, deciders
 from hitl_slack_bot.sources.hitl.intake import HandoffFacts, new_request, read_handoff
 from hitl_slack_bot.sources.hitl.watch import Watch
 from hitl_slack_bot.sources.source import Arrival, Watcher
@@ -46,6 +47,7 @@ class HitlSource:
 
     def __post_init__(self) -> None:
         self._airflow = self.client.airflow
+        self._decisions = Decisions(self.client)
         self._first_seen: TTLCache[str, float] = TTLCache(math.inf, self.timing.hold, monotonic)
 
     def watch(self, workers: Workers, known: Mapping[str, datetime], watcher: Watcher) -> None:
@@ -93,7 +95,21 @@ class HitlSource:
         seen, earlier = await self.client.read(request.path), None
         if not request.outcome and not (isinstance(seen, Snapshot) and seen.attempt.id == request.attempt.id):
             earlier = await self.client.earlier_response(request.attempt)
-        return observe(request, seen, self.now(), earlier)
+        latest = observe(request, seen, self.now(), earlier)
+        if isinstance(seen, Snapshot) and seen.attempt.key == request.key and seen.response:
+            await self._record_late(request, seen.response)
+        return latest
+
+    async def _record_late(self, request: Request, response: Response) -> None:
+        """The decision XCom is still to be written if the reply to the answer was lost, or the write failed."""
+        sent, attempt = request.sent, request.attempt
+        if not sent or not sent.explains(response):
+            return
+        was_unconfirmed = not (sent.reply or request.outcome)
+        if self._decisions.is_owed(attempt) or (
+            was_unconfirmed and not await self._decisions.stored_people(attempt, response.at)
+        ):
+            await self._decisions.record(attempt, sent.answer.options, response.at, deciders(sent, self.routing.people))
 
     async def has_asked(self, attempt: Attempt) -> bool:
         return await self.client.has_asked(attempt)
@@ -109,9 +125,19 @@ class HitlSource:
     ) -> Response:
         email = sent.who and sent.who.email
         audit = {"slack_user": ",".join(sent.users)} | ({"slack_email": email} if email else {})
+        people = deciders(sent, self.routing.people)
         return await self.client.answer(
-            request.attempt, sent.answer, person=as_user, audit=audit, still_safe=still_safe
+            request.attempt,
+            sent.answer,
+            person=as_user,
+            audit=audit,
+            still_safe=still_safe,
+            people=people,
+            record=lambda taken: self._decisions.record(request.attempt, sent.answer.options, taken.at, people),
         )
+
+    async def approvers_of(self, request: Request, task_ids: Sequence[str]) -> tuple[Who, ...] | None:
+        return await self._decisions.approvers_of(request.path, task_ids)
 
     def links(self, request: Request | Origin) -> Links:
         from_notifier = request.base_url if isinstance(request, Request) else None
