@@ -12,9 +12,9 @@ from benchmarks.rig.airflow import DAG_ID
 from benchmarks.rig.inputs import Ask
 from hitl_slack_bot.core.audit import audit_record
 from hitl_slack_bot.core.message import Message, Urgency
-from hitl_slack_bot.core.policy import rules_for
 from hitl_slack_bot.core.question import Answer, fingerprint
 from hitl_slack_bot.core.request import Request
+from hitl_slack_bot.core.rules import rules_for
 from hitl_slack_bot.features.review import REVIEWED, settings_fingerprint
 from hitl_slack_bot.settings import Settings
 from hitl_slack_bot.slack.actions import marked

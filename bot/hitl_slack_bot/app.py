@@ -77,7 +77,7 @@ class App:
         self._source = HitlSource(
             HitlClient(self.airflow), routing, self.airflow_url, self.public_url, self.timing, self.metrics, now
         )
-        access = self._access = Access(self.directory, self.airflow, routing)
+        access = self._access = Access(self.directory, self.airflow, self._source, routing)
         cards = self._cards = Cards(routing, self._source)
         visibility = self._visibility = Visibility(self.directory, store.messages)
         inbox = self._inbox = Inbox(store, self.slack, self.directory, access, visibility, cards, self._workers)
@@ -154,7 +154,11 @@ class App:
         await outbox.start(timing.sweep)
         await AnswerQueue(store, transactions, answerer, workers, sending, timing).start(self._clicked)
         await review.start(settings_fingerprint(routing, self.airflow_url, self.public_url), with_votes, timing.review)
-        workers.every(timing.due, "reminders", Reminders(store, tracker, recorder, access, cards, workers, now).collect)
+        workers.every(
+            timing.due,
+            "reminders",
+            Reminders(store, tracker, recorder, access, cards, workers, review.queue, now).collect,
+        )
         workers.every(timing.due, "follow-up", FollowUp(store.requests, tracker, workers, now).collect)
         workers.every(timing.due, "bulk reports", BulkReports(store, transactions).send)
         workers.every(timing.review, "unrouted", intake.retry_unrouted)

@@ -6,6 +6,7 @@ from hitl_slack_bot.core.policy import Account, Person, Roster
 from hitl_slack_bot.core.question import AirflowUser
 from hitl_slack_bot.core.request import Terms
 from hitl_slack_bot.core.routes import Route, Routing
+from hitl_slack_bot.core.rules import rules_for
 
 MEMBER = Person("U0MEMBER", "member@example.com")
 GUEST = Person("U0GUEST", "guest@example.com", member=False)
@@ -19,7 +20,7 @@ MEMBERS = {
 
 def refusal(person, route, *, answer_as="bot", account=None, rejecting=False, starter_ids=(), **facts):
     terms = Terms(dag_id="pay", task_id="approve", **facts)
-    rules = policy.rules_for(terms, Routing((route,) if route else (), answer_as=answer_as))
+    rules = rules_for(terms, Routing((route,) if route else (), answer_as=answer_as))
     roster = Roster(MEMBERS, frozenset(starter_ids), bot_account="bot")
     return policy.refusal(terms, rules, roster, person, account, rejecting=rejecting)
 
@@ -52,7 +53,7 @@ def test_a_notifier_narrows_the_route_and_never_widens_it():
 def test_the_strictest_of_the_route_and_every_notifier_holds():
     limits = (Rules(approvals=3, confirm=True), Rules(self_approval=False), Rules())
     terms = Terms(dag_id="pay", task_id="approve", restrictions=limits)
-    rules = policy.rules_for(terms, Routing((Route(approvals=2, link_only=True),)))
+    rules = rules_for(terms, Routing((Route(approvals=2, link_only=True),)))
     assert (rules.approvals, rules.confirm, rules.self_approval, rules.link_only) == (3, True, False, True)
 
 

@@ -21,6 +21,7 @@ from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
+from hitl_slack.rules import Part
 from hitl_slack_bot.core import placement, policy, votes
 from hitl_slack_bot.core.question import fingerprint
 from hitl_slack_bot.core.request import THREAD_CARDS
@@ -45,6 +46,14 @@ PAY_ROUTES = [
     (replace(PAY, channel="#finance"),),
     (replace(PAY, link_only=True),),
     (replace(PAY, approvals=1),),
+    (
+        replace(
+            PAY,
+            sign_off=(Part("First", ("U0APPROVER",)), Part("Then", MANAGERS.approvers)),
+            approvers=None,
+            in_order=True,
+        ),
+    ),
     (),
 ]
 SECRET = "The salaries"
@@ -87,6 +96,7 @@ class Histories(RuleBasedStateMachine):
         self.failures = []
         self.database_was_lost = False
         self.troubled = False
+        self.approved_in_airflow = 0
         self.backup = None
         self.withdrawals = []
         self.votes = []
@@ -250,13 +260,20 @@ class Histories(RuleBasedStateMachine):
         self.backup = None
         self.run(self.two_replicas(), then)
 
-    @rule(which=some, what=st.sampled_from(["answer", "clear", "clear", "fail", "delete", "ask again"]), then=pauses)
+    @rule(
+        which=some,
+        what=st.sampled_from(["answer", "approve", "clear", "clear", "fail", "delete", "ask again"]),
+        then=pauses,
+    )
     def act_in_airflow(self, which, what, then):
         task = self.tasks[-1 - which % len(self.tasks)]
         if task.path not in self.world.airflow.tasks or task.state is None:
             return
         if what == "answer":
             task.answer_in_ui("Reject")
+        elif what == "approve":
+            if task.path.dag_id == "pay" and task.state in WAITING and task.answer_in_ui("Approve", user="root"):
+                self.approved_in_airflow += 1
         elif what == "clear":
             task.clear(start=False)
             # The scheduler and a worker take seconds to bring a cleared task back to its question.
@@ -426,7 +443,7 @@ class Histories(RuleBasedStateMachine):
         patches = [patch for task in self.tasks for patch in task.patches]
         taken = [patch for patch in patches if patch.status == 200]
         approved = sum("Approved by" in card.text for card in self.cards())
-        approvals = sum(patch.body["chosen_options"] == ["Approve"] for patch in taken)
+        approvals = self.approved_in_airflow + sum(patch.body["chosen_options"] == ["Approve"] for patch in taken)
         assert approved <= approvals * (1 + len(self.restored_at)), "promise 2"
         questions = Counter((patch.attempt_id, patch.body.get("request_created_at")) for patch in taken)
         assert max(questions.values(), default=1) == 1, "promise 3"
@@ -441,15 +458,23 @@ class Histories(RuleBasedStateMachine):
                 assert settled[user] >= clicks, "promise 7"
         assert {each.who for each in world.slack.notifications} <= APPROVERS | {"U0VIEWER"}, "promise 10"
         assert self.troubled or all(record.result != "dropped" for record in audit), "promise 12: dropped"
+        needs_two = all(route and route.approvals > 1 for route in self.pay_routes(world.now(), math.inf))
+        for card in self.cards():
+            assert not (needs_two and "Approved by root" in card.text) or "went round" in card.text, "promise 14"
         assert self.foreign.edits == 0 and self.foreign in world.messages(), "promise 13"
         assert not any(call.error in ("invalid_blocks", "invalid_arguments") for call in world.slack.calls)
         assert self.unexpected == []
 
     def check_answer(self, task, patch):
         users = set(patch.query["slack_user"].split(","))
-        assert users <= set().union(*self.group.around(patch.at, 40)), "promise 6"
+        named = {"U0APPROVER"} if any(r and r.sign_off for r in self.pay_routes(patch.at, 20)) else set()
+        assert users <= named.union(*self.group.around(patch.at, 40)), "promise 6"
         if task.path.dag_id == "pay":
-            needed = [route.approvals for route in self.pay_routes(patch.at, 20) if route and not route.link_only]
+            needed = [
+                max(route.approvals, len(route.sign_off))
+                for route in self.pay_routes(patch.at, 20)
+                if route and not route.link_only
+            ]
             is_rejection = patch.body["chosen_options"] == ["Reject"]
             assert needed and (is_rejection or len(users) >= min(needed)), "promise 6"
         if patch.status == 200 and patch.task_state in WAITING:

@@ -242,3 +242,13 @@ async def test_13_a_bot_changes_only_the_messages_of_its_own_airflow(world):
     await world.start()
     await world.settle(120)
     assert len(world.writes()) == writes
+
+
+@story(replace(MANAGERS, approvals=2))
+async def test_14_an_answer_that_goes_round_a_rule_is_marked_on_the_card_and_in_the_audit(world):
+    world.airflow.plugin = False
+    task, card = await world.answerable_card()
+    task.answer_in_ui("Approve")
+    await world.settle()
+    assert "went round the rule approvals" in card.text
+    assert [record.result for record in await world.audit()] == ["answered", "bypassed"]

@@ -1,9 +1,9 @@
 """Requests and cards for tests that need no bot."""
 
-from hitl_slack_bot.core.policy import rules_for
 from hitl_slack_bot.core.question import Question
 from hitl_slack_bot.core.request import Request, Terms
 from hitl_slack_bot.core.routes import Route, Routing
+from hitl_slack_bot.core.rules import rules_for
 from hitl_slack_bot.core.snapshot import Attempt, Snapshot, TaskPath
 from hitl_slack_bot.slack.card import Card
 from hitl_slack_bot.sources.hitl.source import links

@@ -7,7 +7,9 @@ from pydantic import Field
 from hitl_slack_bot.core.question import Answer, Frozen
 from hitl_slack_bot.core.request import Request
 
-Result = Literal["answered", "voted", "withdrew", "refused", "late", "dropped", "unconfirmed", "task_failed"]
+Result = Literal[
+    "answered", "voted", "withdrew", "refused", "late", "dropped", "unconfirmed", "task_failed", "bypassed"
+]
 
 
 class AuditRecord(Frozen):
@@ -28,6 +30,8 @@ class AuditRecord(Frozen):
     values: dict[str, Any] = Field(default_factory=dict)
     reason: str | None = None
     batch: str | None = None
+    part: str | None = None
+    deputy: bool = False
 
 
 def audit_record(

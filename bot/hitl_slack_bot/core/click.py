@@ -28,6 +28,7 @@ class Click(Frozen):
     answer: Answer | None = None
     """From a form; a button gives `option` instead."""
     proposal_id: str | None = None
+    reason: str | None = None
     batch: str | None = None
 
 

@@ -63,7 +63,19 @@ class Ended:
     is_first: bool
 
 
-Event = Placed | ClickSettled | VotesTakenBack | Reminded | Answered | TaskFailed | Ended
+@dataclass(frozen=True)
+class PartOpened:
+    names: tuple[str, ...]
+    people: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Bypassed:
+    text: str
+    people: frozenset[str]
+
+
+Event = PartOpened | Bypassed | Placed | ClickSettled | VotesTakenBack | Reminded | Answered | TaskFailed | Ended
 
 
 def outcome_events(was: Outcome | None, request: Request) -> Iterator[Event]:

@@ -43,6 +43,7 @@ CLICK_FROM_BACKUP = Note(
     text="An earlier answer of yours came back with a backup of the bot's database, and was not sent.",
     advice="Answer again if you still mean it.",
 )
+PROPOSAL_GONE = Note(text="The answer that you agreed to was withdrawn. Look at the card again.")
 NO_VOTE = Note(text="You have no vote on this request to withdraw.")
 NOTHING_LEFT = Note(text="None of these requests can be answered all at once any more. Look at the message again.")
 BATCH_USED = Note(text="This confirmation was used already or has expired. Look at the message again.")

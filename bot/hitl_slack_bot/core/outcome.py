@@ -45,7 +45,11 @@ def _overdue(request: Request, at: float) -> bool:
 
 def _answered(request: Request, response: Response) -> Outcome:
     sent, known = request.sent, request.outcome
-    slack_users = known.slack_users if known and (known.at, known.by) == (response.at, response.by) else ()
+    slack_users, votes = (
+        (known.slack_users, known.votes) if known and (known.at, known.by) == (response.at, response.by) else ((), ())
+    )
+    if sent and sent.explains(response):
+        slack_users, votes = sent.users, sent.votes
     return Outcome(
         kind="answered" if response.by else "defaulted",
         at=response.at,
@@ -53,7 +57,8 @@ def _answered(request: Request, response: Response) -> Outcome:
         if request.why_no_buttons
         else response.answer,
         by=response.by,
-        slack_users=sent.users if sent and sent.explains(response) else slack_users,
+        slack_users=slack_users,
+        votes=votes,
     )
 
 

@@ -2,9 +2,9 @@
 
 from enum import Enum, auto
 
-from hitl_slack_bot.core.policy import Policy, rules_for
 from hitl_slack_bot.core.request import Request, group_of
 from hitl_slack_bot.core.routes import Routing
+from hitl_slack_bot.core.rules import Policy, rules_for
 
 
 def wanted_target(request: Request, rules: Policy) -> str | None:

@@ -1,15 +1,19 @@
 """Who may answer. Each rule is decided once, here, with a reason that a person can act on."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
+from hitl_slack.matching import fill
 from hitl_slack.names import EVERYONE, is_email, is_user_id
-from hitl_slack.rules import Rules, strictest
+from hitl_slack.rules import Part
+from hitl_slack_bot.core import sign_off
 from hitl_slack_bot.core.message import Note
 from hitl_slack_bot.core.request import Terms, Vote, Who
-from hitl_slack_bot.core.routes import Route, Routing
+from hitl_slack_bot.core.routes import Routing
+from hitl_slack_bot.core.rules import Policy
 from hitl_slack_bot.core.snapshot import UNKNOWN_STARTER
-from hitl_slack_bot.core.wording import count
+from hitl_slack_bot.core.wording import count, shorten
 
 _MOST_NAMED = 10
 
@@ -23,21 +27,6 @@ _AIRFLOW_SAYS = {
     "inactive_user": ("Your Airflow user is deactivated.", ""),
     "no_permission": ("Your Airflow role may not answer requests of this DAG.", ""),
 }
-
-
-@dataclass(frozen=True, kw_only=True)
-class Policy(Rules):
-    """The rules in force for one request: the strictest of its route's and each notifier's."""
-
-    route: Route | None
-    as_person: bool
-    layers: tuple[Rules, ...]
-    """The route's rules, then each notifier's."""
-
-    @property
-    def approver_lists(self) -> list[tuple[str, ...]]:
-        """A person must be on each of them."""
-        return [each.approvers for each in self.layers if each.approvers is not None]
 
 
 @dataclass(frozen=True)
@@ -69,6 +58,14 @@ class Roster:
     bot_account: str | None = None
     unable: frozenset[str] = frozenset()
     """Named approvers who were found to be deactivated, or to be guests that a group alone cannot admit."""
+    earlier_ids: frozenset[str] = frozenset()
+    """Those whom `not_approver_of` bars."""
+    unknown_approver: str | None = None
+    """An Airflow user whom it bars, and who cannot be found in Slack."""
+
+    @property
+    def barred(self) -> frozenset[str]:
+        return self.starter_ids | self.earlier_ids
 
 
 @dataclass(frozen=True)
@@ -88,13 +85,16 @@ class Eligibility:
 
     @property
     def who(self) -> Who:
-        username = self.account and self.account.username
+        mapped = self.identity[1] if self.identity and self.identity[0] == "username" else None
+        username = self.account.username if self.account else mapped
         return Who(slack_user=self.person.id, email=self.person.email, airflow_user=username)
 
     @property
     def vote(self) -> Vote:
         in_airflow = (self.account and self.account.id) or (self.identity and self.identity[1].lower())
-        return Vote(user=self.person.id, identity=f"airflow:{in_airflow}" if in_airflow else f"slack:{self.person.id}")
+        identity = f"airflow:{in_airflow}" if in_airflow else f"slack:{self.person.id}"
+        fits, deputy_for = parts_of(self.rules, self.roster, self.person)
+        return Vote(user=self.person.id, identity=identity, who=self.who, fits=fits, deputy_for=deputy_for)
 
 
 class NotListed(Eligibility):
@@ -102,14 +102,6 @@ class NotListed(Eligibility):
 
     def refusal(self, *, rejecting: bool = False) -> Note | None:
         return unlisted(self.rules, self.roster, self.person)
-
-
-def rules_for(terms: Terms, routing: Routing) -> Policy:
-    route = routing.route_for(terms.dag_id, terms.task_id, terms.tags)
-    layers = (route or Route(), *terms.restrictions)
-    rules = strictest(layers)
-    rules["link_only"] |= terms.hidden_by is not None
-    return Policy(route=route, as_person=routing.answer_as == "person", layers=layers, **rules)
 
 
 def airflow_identity(person: Person, routing: Routing) -> tuple[str, str] | None:
@@ -129,14 +121,48 @@ def slack_names(username: str, routing: Routing) -> list[str]:
     return [*named, username.lower()] if is_email(username) else named
 
 
+def users_in(names: Iterable[str], roster: Roster) -> frozenset[str]:
+    return frozenset(user for name in names for user in ([name] if is_user_id(name) else roster.members.get(name, ())))
+
+
 def named_approvers(rules: Policy, roster: Roster) -> frozenset[str] | None:
     """The Slack users whom every list allows, or None when the lists leave it open."""
-    limited = [names for names in rules.approver_lists if EVERYONE not in names]
-    expanded = [
-        frozenset(user for name in names for user in ([name] if is_user_id(name) else roster.members.get(name, ())))
-        for names in limited
-    ]
-    return frozenset.intersection(*expanded) if expanded else None
+    limited = [users_in(names, roster) for names in rules.approver_lists if EVERYONE not in names]
+    return frozenset.intersection(*limited) if limited else None
+
+
+def awaited(rules: Policy, roster: Roster, votes: Sequence[Vote]) -> frozenset[str]:
+    """The people, of those known by name, whose vote would count now."""
+    named = named_approvers(rules, roster)
+    named = users_in(rules.names, roster) if named is None else named
+    lists = cache(lambda names: users_in(names, roster))
+    use_of = cache(lambda fits: sign_off.use_of(rules, votes, fits))
+
+    def would_count(user: str) -> bool:
+        fits, _ = sign_off.parts_of(rules, lambda names: EVERYONE in names or user in lists(names))
+        return use_of(fits) == "counts"
+
+    return frozenset(filter(would_count, named - roster.barred - {vote.user for vote in votes}))
+
+
+def staffing(rules: Policy, roster: Roster) -> tuple[str | None, set[str]]:
+    """Why too few people could approve, if so. Otherwise some who would be enough."""
+    named, excluded = named_approvers(rules, roster), roster.barred | roster.unable
+    enough = sorted(named - excluded)[: rules.approvals] if named is not None else []
+    if named is not None and len(enough) < rules.approvals:
+        return f"It needs {count(rules.approvals, 'approver')}, and fewer than that may approve it.", set()
+    for parts in rules.sign_offs:
+        places: list[tuple[Part, list[str]]] = []
+        for id, part in parts.items():
+            users = named if EVERYONE in rules.signers(id, part) else users_in(rules.signers(id, part), roster)
+            if users is not None:
+                able = sorted((users if named is None else users & named) - excluded)
+                places += [(part, able)] * min(part.approvals, len(able) + 1)
+        for (part, _), user in zip(places, fill([able for _, able in places]), strict=True):
+            if user is None:
+                return f"Too few people may sign for “{part.name}”, as one person fills one place.", set()
+            enough.append(user)
+    return None, set(enough)
 
 
 def closed_by_rules(terms: Terms, rules: Policy) -> str | None:
@@ -149,31 +175,39 @@ def closed_by_rules(terms: Terms, rules: Policy) -> str | None:
         return "This request is set to be read and answered in Airflow only."
     if rules.link_only:
         return "Its route has changed since it was link-only or in a private channel, so its text stays in Airflow."
-    if not rules.as_person and (rules.route is None or rules.route.approvers is None):
+    if not rules.as_person and rules.regular_approvers is None:
         return "No route in the bot's settings names approvers for this task."
-    if rules.as_person and 0 < len(terms.assignees) < rules.approvals:
-        return f"It needs {count(rules.approvals, 'approver')}, and is assigned to fewer than that."
+    if rules.as_person and 0 < len(terms.assignees) < rules.people_needed:
+        return f"It needs {count(rules.people_needed, 'approver')}, and is assigned to fewer than that."
     return None
 
 
-def why_no_buttons(terms: Terms, rules: Policy, roster: Roster) -> str | None:
-    """Why nobody may answer in Slack."""
+def why_no_buttons(terms: Terms, rules: Policy, roster: Roster, *, rejecting: bool = False) -> str | None:
+    """Why nobody may answer in Slack. What only stops an approval is left out when `rejecting`."""
     if reason := closed_by_rules(terms, rules):
         return reason
     if not rules.as_person and terms.assignees and roster.bot_account not in {user.id for user in terms.assignees}:
         return "It is assigned to particular Airflow users, and the bot's account is not one of them."
-    approvers = named_approvers(rules, roster)
-    if approvers is not None and not approvers:
+    if named_approvers(rules, roster) == frozenset():
         return "Its approvers, as the route and the DAG name them, include nobody in this workspace."
-    if approvers is not None and len(approvers - roster.starter_ids - roster.unable) < rules.approvals:
-        return f"It needs {count(rules.approvals, 'approver')}, and fewer than that may approve it."
+    return None if rejecting else staffing(rules, roster)[0] or who_is_unknown(terms, rules, roster)
+
+
+def who_is_unknown(terms: Terms, rules: Policy, roster: Roster) -> str | None:
+    """A rule bars someone, and the bot cannot tell who."""
+    cure = "An admin can map their Slack account to exactly that name, under [people] in its settings."
+    starter, earlier = (
+        "Whoever started the run may not approve it",
+        f"Whoever approved {_earlier(rules)} may not approve this",
+    )
     if not rules.self_approval and terms.starter == UNKNOWN_STARTER:
-        return "Whoever started the run may not approve it, and Airflow 3.1 does not say who, if a DAG triggered it."
+        return f"{starter}, and Airflow 3.1 does not say who, if a DAG triggered it."
     if not rules.self_approval and terms.starter and not roster.starter_ids:
-        return (
-            f"Whoever started the run may not approve it, and the bot cannot tell who {terms.starter} is in Slack. "
-            "An admin can map their Slack account to exactly that name, under [people] in its settings."
-        )
+        return f"{starter}, and the bot cannot tell who {terms.starter} is in Slack. {cure}"
+    if rules.not_approver_of and terms.earlier_approvers is None:
+        return f"{earlier}, and the bot cannot tell who did. That task may be unanswered so far, or not in this DAG."
+    if rules.not_approver_of and roster.unknown_approver:
+        return f"{earlier}, and the bot cannot tell who {roster.unknown_approver} is in Slack. {cure}"
     return None
 
 
@@ -181,7 +215,7 @@ def refusal(
     terms: Terms, rules: Policy, roster: Roster, person: Person, account: Account | None, *, rejecting: bool
 ) -> Note | None:
     """Why this person may not answer. `account` is needed where the bot answers as the person."""
-    if reason := why_no_buttons(terms, rules, roster):
+    if reason := why_no_buttons(terms, rules, roster, rejecting=rejecting):
         return Note(text=f"This cannot be answered in Slack. {reason}")
     return personal_refusal(terms, rules, roster, person, account, rejecting=rejecting)
 
@@ -198,6 +232,8 @@ def personal_refusal(
         return denied
     if not rules.self_approval and not rejecting and _started_it(terms, roster, person, account):
         return Note(text="You started this run, so someone else has to approve it.")
+    if rules.not_approver_of and not rejecting and _approved_earlier(terms, roster, person, account):
+        return Note(text=f"You approved {_earlier(rules)} in this run, so someone else has to approve this.")
     return None
 
 
@@ -208,6 +244,10 @@ def unlisted(rules: Policy, roster: Roster, person: Person) -> Note | None:
         if all(_is_on(names, person, roster) for names in rules.approver_lists)
         else _who_can(rules, roster, person)
     )
+
+
+def parts_of(rules: Policy, roster: Roster, person: Person) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    return sign_off.parts_of(rules, lambda names: _is_on(names, person, roster))
 
 
 def _is_on(names: tuple[str, ...], person: Person, roster: Roster) -> bool:
@@ -241,7 +281,18 @@ def _airflow_refusal(terms: Terms, account: Account | None) -> Note | None:
 
 
 def _started_it(terms: Terms, roster: Roster, person: Person, account: Account | None) -> bool:
-    if not terms.starter:
-        return False
-    names = (person.email, account and account.username, account and account.email)
-    return person.id in roster.starter_ids or terms.starter.lower() in {name.lower() for name in names if name}
+    return bool(terms.starter) and (person.id in roster.starter_ids or _goes_by([terms.starter], person, account))
+
+
+def _approved_earlier(terms: Terms, roster: Roster, person: Person, account: Account | None) -> bool:
+    names = [name for who in terms.earlier_approvers or () for name in (who.email, who.airflow_user)]
+    return person.id in roster.earlier_ids or _goes_by(names, person, account)
+
+
+def _goes_by(names: Iterable[str | None], person: Person, account: Account | None) -> bool:
+    own = (person.email, account and account.username, account and account.email)
+    return bool({name.lower() for name in names if name} & {name.lower() for name in own if name})
+
+
+def _earlier(rules: Policy) -> str:
+    return shorten(" or ".join(rules.not_approver_of), 200)

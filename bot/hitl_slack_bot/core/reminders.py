@@ -22,3 +22,9 @@ def schedule(request: Request, route: Route | None) -> list[tuple[float, Stage]]
     if times and request.deadline is not None:
         times["deadline"] = request.deadline - min((request.deadline - request.seen_at) / 5, _LONGEST_WARNING)
     return sorted((at, stage) for stage, at in times.items() if stage not in request.reminded)
+
+
+def has_escalated(request: Request, route: Route | None, now: float) -> bool:
+    """By the present route's time too, which may be longer than that of the route that sent the escalation."""
+    after = route.escalate_after if route else None
+    return "escalate" in request.reminded and after is not None and now >= request.seen_at + after

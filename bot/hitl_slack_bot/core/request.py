@@ -12,6 +12,14 @@ THREAD_CARDS = 20
 """How many indexes of a mapped task get a card of their own."""
 
 
+class Who(Frozen):
+    """A person as the audit names them."""
+
+    slack_user: str | None = None
+    email: str | None = None
+    airflow_user: str | None = None
+
+
 class Terms(Frozen):
     """All that decides who may answer. Many requests share their terms, so an inbox judges each set once."""
 
@@ -26,14 +34,10 @@ class Terms(Frozen):
     """Why this request can never be answered in Slack, whatever the routes say."""
     hidden_by: Literal["rule", "no_route"] | None = None
     """Why the current card has had to hide the body. It goes on hiding it, so that no edit shows more than before."""
-
-
-class Who(Frozen):
-    """A person as the audit names them."""
-
-    slack_user: str | None = None
-    email: str | None = None
-    airflow_user: str | None = None
+    escalated: bool = False
+    """The escalation has gone out, so deputies may answer."""
+    earlier_approvers: tuple[Who, ...] | None = ()
+    """Who approved the tasks that `not_approver_of` names. None when that cannot be told."""
 
 
 class Vote(Frozen):
@@ -83,6 +87,7 @@ class Outcome(Frozen):
     by: AirflowUser | None = None
     slack_users: tuple[str, ...] = ()
     """Who gave the answer, when it came through the bot."""
+    votes: tuple[Vote, ...] = ()
     task: Literal["running", "done", "failed", "restarted", "skipped"] = "running"
     """What became of the task. The request is followed until this is no longer `running`."""
 
@@ -117,6 +122,10 @@ class Request(Frozen):
     """Options that are known to fail the task."""
     why_no_buttons: str | None = Field(None, validation_alias=AliasChoices("why_no_buttons", "link_only"))
     """Why the card offers no answer, as last reviewed."""
+    dead_end: Literal["assigned", "guarded"] | None = None
+    """Why Airflow would refuse an approval too, where the card offers none."""
+    bypass: str | None = None
+    """Says which rules the ending went round."""
     proposal: Answer | None = None
     votes: tuple[Vote, ...] = ()
     sent: Sent | None = None

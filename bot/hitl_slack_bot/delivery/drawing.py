@@ -9,9 +9,9 @@ import structlog
 
 from hitl_slack_bot.core.message import Message
 from hitl_slack_bot.core.placement import is_misplaced
-from hitl_slack_bot.core.policy import rules_for
 from hitl_slack_bot.core.question import fingerprint
 from hitl_slack_bot.core.request import Request, read_card_id
+from hitl_slack_bot.core.rules import rules_for
 from hitl_slack_bot.delivery.ownership import Ownership
 from hitl_slack_bot.lookups.cards import Cards
 from hitl_slack_bot.runtime.timing import Clock

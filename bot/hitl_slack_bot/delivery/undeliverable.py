@@ -41,7 +41,7 @@ class Undeliverable:
         )
         request = await self.requests.sample_of(message.parent or message.id)
         if request and not request.outcome:
-            users = sorted(await self.access.expected(request.terms))[:_MOST_TOLD]
+            users = sorted(await self.access.expected(request))[:_MOST_TOLD]
             note = Note(
                 text=f"Requests for you cannot be shown in {message.target}: Slack says {error.code}.",
                 advice="Invite the bot to that channel, unarchive it, or change the route. "

@@ -2,13 +2,16 @@
 
 import asyncio
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 
 import structlog
 
+from hitl_slack_bot.core import sign_off
 from hitl_slack_bot.core.click import Place
 from hitl_slack_bot.core.errors import Outage
-from hitl_slack_bot.core.request import Terms
+from hitl_slack_bot.core.request import Terms, Vote
+from hitl_slack_bot.core.rules import rules_for
 from hitl_slack_bot.lookups.access import Access
 from hitl_slack_bot.lookups.cards import Cards
 from hitl_slack_bot.lookups.visibility import Visibility
@@ -82,15 +85,20 @@ class Inbox:
         channels = await self.visibility.visible_to(person, {each.channel_id or each.target for each in candidates})
         candidates = [each for each in candidates if (each.channel_id or each.target) in channels]
         unjudged = iter(dict.fromkeys(each.terms for each in candidates))
-        allowed: dict[str, bool] = {}
+        parts: dict[str, tuple[str, ...] | None] = {}
         keys: list[str] = []
+        would_count = cache(self._would_count)
         for candidate in candidates:
-            if candidate.terms not in allowed:
+            if candidate.terms not in parts:
                 if len(keys) >= enough and monotonic() > stop_at:
                     return keys, False
                 some = list(islice(unjudged, _JUDGED_AT_ONCE))
-                checks = (self.access.belongs_in_inbox(Terms.model_validate_json(terms), person) for terms in some)
-                allowed |= dict(zip(some, await asyncio.gather(*checks), strict=True))
-            if allowed[candidate.terms]:
+                checks = (self.access.parts_for_inbox(Terms.model_validate_json(terms), person) for terms in some)
+                parts |= dict(zip(some, await asyncio.gather(*checks), strict=True))
+            if (fits := parts[candidate.terms]) is not None and would_count(candidate.terms, candidate.votes, fits):
                 keys.append(candidate.key)
         return keys, True
+
+    def _would_count(self, terms: str, votes: tuple[Vote, ...], fits: tuple[str, ...]) -> bool:
+        rules = rules_for(Terms.model_validate_json(terms), self.cards.routing)
+        return not rules.sign_off or sign_off.use_of(rules, votes, fits) == "counts"

@@ -94,7 +94,7 @@ class Intake:
                 self._unrouted[snapshot.attempt.key] = snapshot
             return
         request = placement.follow_route(arrival.request, self.routing)
-        request = request.but(why_no_buttons=await self.access.why_no_buttons(request.terms))
+        request = await self.access.with_verdict(await self.access.with_earlier_approvers(request))
         # The few indexes that are cleared or retried get a parent of their own, whatever their numbers.
         if request.is_repeat and not request.card:
             request = request.but(extra_card=await self.requests.has_room(request.thread))

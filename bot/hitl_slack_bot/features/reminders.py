@@ -1,6 +1,7 @@
 """Reminders, escalations and deadline warnings: when they go, to whom, and in what words."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from cachetools import LRUCache, TLRUCache
@@ -47,6 +48,7 @@ class Reminders:
     access: Access
     cards: Cards
     workers: Workers
+    queue_review: Callable[[str], None]
     now: Clock
 
     def __post_init__(self) -> None:
@@ -81,17 +83,22 @@ class Reminders:
             return None
         # After downtime several can be due. One message stands for them all.
         stages = [stage for _, stage in due]
-        waited_for = await self.access.expected(request.terms) - {vote.user for vote in request.votes}
+        reminded = request.but(reminded=(*request.reminded, *stages))
+        reminded = reminded.but(terms=request.terms.but(escalated=reminders.has_escalated(reminded, route, now)))
+        waited_for = await self.access.expected(reminded)
         people = await self.access.mentions(route.escalate_to) if "escalate" in stages else ()
-        if stages != ["escalate"]:
-            people += tuple(sorted(waited_for - set(people)))
+        deputies = waited_for - await self.access.expected(request) if "escalate" in stages else frozenset()
+        people += tuple(sorted((deputies if stages == ["escalate"] else waited_for) - set(people)))
         note = reminder(stages[-1], card, now, people)
+        if deputies and not note.at:
+            note = note.but(advice="Deputies may answer from now on.")
         # Indexes of a mapped task share a reminder if they wait for the same people and would be warned of the same.
         occasion = f"{parent.ref.ts}:{stages[-1]}:{people}:{note.at and (note.text, note.at // _ALIKE_DEADLINES)}"
         # A plain reminder that Slack has not taken by the time of the next one is dropped in its favour.
         until = min(later if stages == ["remind"] else [], default=request.deadline)
-        reminded = request.but(reminded=(*request.reminded, *stages))
-        return await self.recorder.record(request, reminded, Reminded(note, occasion, until), urgency=Urgency.BACKLOG)
+        await self.recorder.record(request, reminded, Reminded(note, occasion, until), urgency=Urgency.BACKLOG)
+        # Deputies can make a request answerable that had too few approvers.
+        return self.queue_review(request.key) if deputies else None
 
     def _overdue_slot(self, request: Request, now: float) -> float:
         """Overdue reminders reach a channel a minute apart. Gives the time of this thread's."""

@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 from uuid import uuid4
 
-from hitl_slack_bot.core import notes, placement, votes
+from hitl_slack_bot.core import notes, placement, reminders, sign_off, votes
 from hitl_slack_bot.core.click import Click, Place
 from hitl_slack_bot.core.errors import Outage
 from hitl_slack_bot.core.events import Placed, VotesTakenBack
 from hitl_slack_bot.core.message import Note, Urgency
 from hitl_slack_bot.core.placement import Move
-from hitl_slack_bot.core.policy import closed_by_rules, rules_for
+from hitl_slack_bot.core.policy import closed_by_rules
 from hitl_slack_bot.core.question import fingerprint
 from hitl_slack_bot.core.request import Request, Terms
 from hitl_slack_bot.core.routes import Routing
+from hitl_slack_bot.core.rules import rules_for
 from hitl_slack_bot.lookups.access import Access
 from hitl_slack_bot.lookups.channels import Channels
 from hitl_slack_bot.lookups.visibility import Visibility
@@ -68,7 +69,7 @@ class Review:
     async def before_answer(self, request: Request) -> Request:
         """The part of a review that an answer cannot wait for. The caller holds the request's lock."""
         request = await self._check_votes(request)
-        current = await self.access.with_current_tags(request)
+        current = await self.access.with_earlier_approvers(await self.access.with_current_tags(request))
         is_misplaced = placement.is_misplaced(current, rules_for(current.terms, self.routing))
         return await self._apply(request) if is_misplaced or current != request else request
 
@@ -82,7 +83,9 @@ class Review:
         await self._queue_all({pair for pair, t in stored.items() if set(tags.get(t.dag_id, t.tags)) != set(t.tags)})
         has_buttons = {pair: not await self.access.why_no_buttons(terms) for pair, terms in stored.items()}
         await self._queue_all({pair for pair in stored if has_buttons[pair] != (pair[1] == "waiting")})
-        await self._queue_all({pair for pair, terms in stored.items() if terms.hidden_by == "no_route"})
+        await self._queue_all(
+            {pair for pair, terms in stored.items() if terms.hidden_by == "no_route" or terms.earlier_approvers is None}
+        )
 
     async def _queue_all(self, pairs: set[tuple[str, str]]) -> None:
         for key in await self.store.requests.with_terms(pairs) if pairs else ():
@@ -101,8 +104,10 @@ class Review:
 
     async def _apply(self, request: Request) -> Request:
         try:
-            new = await self._reviewed(request)
-            people = tuple(sorted(await self.access.expected(new.terms))) if new.moves != request.moves else None
+            new, lapsed = await self._reviewed(request), set[str]()
+            if new.votes and not (new.why_no_buttons or new.outcome):
+                new, lapsed = await self.access.with_current_voters(new)
+            people = tuple(sorted(await self.access.expected(new))) if new.moves != request.moves else None
         except Outage:
             await self._hide_if_in_doubt(request)
             raise
@@ -110,12 +115,8 @@ class Review:
             await self.recorder.record(request, new, Placed(people), urgency=Urgency.FRESH)
         elif new != request or self.recorder.wake_at(new) != await self.store.requests.wake_at(new.key):
             await self.recorder.record(request, new, urgency=Urgency.FRESH)
-        if new.why_no_buttons or not new.votes:
-            return new
-        voters = {vote.user for vote in new.votes}
-        lapsed = await self.access.unlisted(new.terms, voters)
-        if new.moves != request.moves:
-            lapsed |= {user for user in voters if not await self.visibility.shows(new, user, Place())}
+        if new.moves != request.moves and not new.why_no_buttons:
+            lapsed |= {vote.user for vote in new.votes if not await self.visibility.shows(new, vote.user, Place())}
         return await self._take_back(new, lapsed, notes.VOTER_LAPSED) if lapsed else new
 
     async def _reviewed(self, request: Request) -> Request:
@@ -125,7 +126,9 @@ class Review:
             return read
         wanted = placement.wanted_target(new, rules_for(new.terms, self.routing)) or new.target
         new = placement.follow_route(new, self.routing, await self.channels.compare(new.target, wanted))
-        return new.but(why_no_buttons=await self.access.why_no_buttons(new.terms))
+        escalated = reminders.has_escalated(new, rules_for(new.terms, self.routing).route, self.now())
+        new = new.but(terms=new.terms.but(escalated=escalated))
+        return await self.access.with_verdict(await self.access.with_earlier_approvers(new))
 
     async def _hide_if_in_doubt(self, request: Request) -> None:
         """A stricter route must hide the body even while the lookups for a whole review fail."""
@@ -147,8 +150,8 @@ class Review:
         return remaining
 
     async def _recount(self, request: Request) -> None:
-        """Votes that were too few can be enough once `approvals` is lowered, and nobody has a reason to click again."""
-        clicks, needed = self.store.clicks, rules_for(request.terms, self.routing).approvals
-        if len(request.votes) >= needed and not request.why_no_buttons and not await clicks.first(request.key):
+        """Votes that were too few can be enough once the rules change, and nobody has a reason to click again."""
+        clicks, rules = self.store.clicks, rules_for(request.terms, self.routing)
+        if sign_off.is_met(rules, request.votes) and not request.why_no_buttons and not await clicks.first(request.key):
             click = Click(id=uuid4().hex, key=request.key, user=request.votes[-1].user, at=self.now(), place=Place())
             await clicks.add([click.but(intent="recount", proposal_id=request.proposal_id)])

@@ -44,6 +44,7 @@ def bolt_app(
         Verb.ENDORSE: buttons.click,
         Verb.WITHDRAW: buttons.click,
         Verb.FORM: forms.open,
+        Verb.AGREE: forms.open,
         Verb.SHOW: reading.show_all,
         Verb.LIST: reading.open_group,
         Verb.PAGE: reading.change_page,

@@ -8,6 +8,7 @@ from hitl_slack_bot.core.message import Note
 from hitl_slack_bot.features.answering.receiver import ClickReceiver
 from hitl_slack_bot.features.bulk import BulkOffers
 from hitl_slack_bot.listeners.responder import Payload, Responder, not_stored
+from hitl_slack_bot.slack import reason
 from hitl_slack_bot.slack.actions import detail_of, place_of
 from hitl_slack_bot.slack.note import note_view
 
@@ -31,7 +32,9 @@ class Bulk:
         return None
 
     async def confirm(self, payload: Payload) -> dict[str, Any] | None:
-        confirmed = await self.receiver.receive_batch(payload["user"]["id"], payload["view"]["private_metadata"])
+        if (why := reason.reason_in(payload["view"])) == "":
+            return reason.BLANK
+        confirmed = await self.receiver.receive_batch(payload["user"]["id"], payload["view"]["private_metadata"], why)
         if confirmed is None:
             return not_stored()
         return None if confirmed else {"response_action": "update", "view": note_view(notes.BATCH_USED)}

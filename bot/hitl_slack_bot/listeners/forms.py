@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from hitl_slack_bot.core import notes
-from hitl_slack_bot.core.click import Place
 from hitl_slack_bot.core.message import Note
 from hitl_slack_bot.core.request import Request
+from hitl_slack_bot.core.wording import quoted
 from hitl_slack_bot.features.answering.receiver import ClickReceiver
 from hitl_slack_bot.listeners.responder import Payload, Responder, not_stored
 from hitl_slack_bot.lookups.cards import Cards
 from hitl_slack_bot.lookups.visibility import Visibility
 from hitl_slack_bot.runtime.workers import log_context
-from hitl_slack_bot.slack import form
+from hitl_slack_bot.slack import form, reason
 from hitl_slack_bot.slack.actions import FormState, Verb, detail_of, place_of
 from hitl_slack_bot.slack.blocks import Block
 from hitl_slack_bot.slack.note import note_view
@@ -37,11 +37,15 @@ class Forms:
         if (request := await self.requests.get(action["value"])) is None:
             return notes.UNKNOWN
         log_context(request.path)
-        state = FormState(key=request.key, chosen=int(d) if (d := detail_of(action)) else None, place=place_of(payload))
-        if request.outcome or self.cards.of(request).has_no_buttons:
-            return await self._obstacle(request, user, state.place)
+        detail, state = detail_of(action), FormState(key=request.key, chosen=None, place=place_of(payload))
+        if action["action_id"] == Verb.AGREE.id(detail):
+            state = state.but(proposal_id=detail)
+        elif detail:
+            state = state.but(chosen=int(detail))
+        if request.outcome or self._is_closed(request, state):
+            return await self._obstacle(request, user, state)
         # While the option is still to be chosen, the person may yet reject.
-        rejecting = request.question.is_approval and state.chosen != 0
+        rejecting = request.question.is_approval and state.chosen != 0 and not state.proposal_id
         # The form never waits for this check, which is made again when the answer is sent.
         check = asyncio.create_task(self.receiver.early_refusal(request, user, rejecting=rejecting))
         try:
@@ -53,20 +57,31 @@ class Forms:
             check.cancel()
 
     async def _form(self, request: Request, state: FormState, user: str) -> Block:
-        if note := await self._obstacle(request, user, state.place):
+        if note := await self._obstacle(request, user, state):
             return note_view(note)
         more = {"callback_id": Verb.FORM.value, "private_metadata": state.model_dump_json()}
-        return await asyncio.to_thread(
-            form.form_view, request.question, chosen=state.chosen, withheld=request.withheld, **more
-        )
+        question = request.question
+        if state.proposal_id:
+            if request.proposal is None or state.proposal_id != request.proposal_id:
+                return note_view(notes.PROPOSAL_GONE)
+            return reason.reason_view(request.subject, quoted(request.proposal.options), **more)
+        view = await asyncio.to_thread(form.form_view, question, chosen=state.chosen, withheld=request.withheld, **more)
+        chosen = () if state.chosen is None else (question.options[state.chosen],)
+        if self.cards.of(request).rules.needs_reason(question, chosen):
+            view["blocks"].append(reason.reason_input())
+        return view
 
-    async def _obstacle(self, request: Request, user: str, place: Place) -> Note | None:
-        if not await self.visibility.shows(request, user, place):
+    async def _obstacle(self, request: Request, user: str, state: FormState) -> Note | None:
+        if not await self.visibility.shows(request, user, state.place):
             return notes.NOT_VISIBLE
         card = self.cards.of(request)
         if request.outcome:
             return card.concerning(notes.too_late(request, user, hidden=card.rules.link_only))
-        return card.concerning(notes.LINK_ONLY) if card.has_no_buttons else None
+        return card.concerning(notes.LINK_ONLY) if self._is_closed(request, state) else None
+
+    def _is_closed(self, request: Request, state: FormState) -> bool:
+        card = self.cards.of(request)
+        return card.has_no_buttons and not (card.offers_reject and state.chosen == 1)
 
     async def submit(self, payload: Payload) -> dict[str, Any] | None:
         view = payload["view"]
@@ -75,24 +90,24 @@ class Forms:
             request = await self.requests.get(state.key)
         except StoreError:
             return not_stored()
-        if request is None or self.cards.of(request).has_no_buttons:
+        if request is None or self._is_closed(request, state):
             return {"response_action": "update", "view": note_view(notes.LINK_ONLY if request else notes.UNKNOWN)}
-        read = await asyncio.to_thread(
-            form.read_form,
-            request.question,
-            chosen=state.chosen,
-            withheld=request.withheld,
-            state=view["state"]["values"],
-        )
-        if isinstance(read, form.FormErrors):
-            return {"response_action": "errors", "errors": read.by_block}
-        is_stored = await self.receiver.receive(payload["user"]["id"], state.key, state.place, answer=read)
+        if (why := reason.reason_in(view)) == "":
+            return reason.BLANK
+        meaning: dict[str, Any] = {"intent": "endorse", "proposal_id": state.proposal_id}
+        if not state.proposal_id:
+            entered = {"chosen": state.chosen, "withheld": request.withheld, "state": view["state"]["values"]}
+            read = await asyncio.to_thread(form.read_form, request.question, **entered)
+            if isinstance(read, form.FormErrors):
+                return {"response_action": "errors", "errors": read.by_block}
+            meaning = {"answer": read}
+        is_stored = await self.receiver.receive(payload["user"]["id"], state.key, state.place, reason=why, **meaning)
         return None if is_stored else not_stored()
 
     async def suggest(self, payload: Payload) -> dict[str, Any]:
         state = FormState.model_validate_json(payload["view"]["private_metadata"])
         request = await self.requests.get(state.key)
-        in_form = state.place.but(view_id=payload["view"]["id"])
+        in_form = state.but(place=state.place.but(view_id=payload["view"]["id"]))
         if request is None or await self._obstacle(request, payload["user"]["id"], in_form):
             return {"options": []}
         ids = {"block_id": payload["block_id"], "action_id": payload["action_id"]}

@@ -4,16 +4,22 @@ import asyncio
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from typing import Literal
 
 from async_lru import alru_cache
+from cachetools import TTLCache
 
 from hitl_slack.names import is_email, is_group
 from hitl_slack_bot.core import policy
-from hitl_slack_bot.core.policy import Account, Eligibility, NotListed, Person, Policy, Roster
-from hitl_slack_bot.core.request import Request, Terms
+from hitl_slack_bot.core.policy import Account, Eligibility, NotListed, Person, Roster
+from hitl_slack_bot.core.request import Request, Terms, Who
 from hitl_slack_bot.core.routes import Routing
+from hitl_slack_bot.core.rules import Policy, rules_for
+from hitl_slack_bot.core.snapshot import UNKNOWN_STARTER
+from hitl_slack_bot.runtime.timing import monotonic
 from hitl_slack_bot.slack.directory import Directory
 from hitl_slack_bot.sources.airflow import AirflowClient, AirflowError, AirflowMisconfigured
+from hitl_slack_bot.sources.source import Source
 
 # The plugin's check needs a DAG's id, but not a real one to say who a user is.
 _ANY_DAG = "any"
@@ -24,7 +30,9 @@ _Check = tuple[tuple[str, str], str, tuple[str, ...]]
 
 
 class Access:
-    def __init__(self, directory: Directory, airflow: AirflowClient, routing: Routing) -> None:
+    def __init__(self, directory: Directory, airflow: AirflowClient, source: Source, routing: Routing) -> None:
+        self._source = source
+        self._earlier: TTLCache[object, tuple[Who, ...] | None] = TTLCache(1_024, 2, monotonic)
         self._directory = directory
         self._airflow = airflow
         self._routing = routing
@@ -32,7 +40,7 @@ class Access:
 
     async def eligibility(self, terms: Terms, user: str, *, fresh: bool = False) -> Eligibility:
         """With `fresh`, Airflow is asked again even if it was a moment ago."""
-        rules = policy.rules_for(terms, self._routing)
+        rules = rules_for(terms, self._routing)
 
         async def who() -> tuple[Person, Account | None]:
             person = await self._directory.person(user)
@@ -47,22 +55,38 @@ class Access:
             raise
         return Eligibility(terms, rules, roster, person, account, policy.airflow_identity(person, self._routing))
 
-    async def belongs_in_inbox(self, terms: Terms, person: Person) -> bool:
-        """For a request that is answerable in Slack. It looks up nobody else: Slack allows too few such calls."""
-        rules = policy.rules_for(terms, self._routing)
+    async def parts_for_inbox(self, terms: Terms, person: Person) -> tuple[str, ...] | None:
+        """The parts that this person may sign for, or None if they may not answer. The request has buttons.
+
+        It looks up nobody else: Slack allows too few such calls.
+        """
+        rules = rules_for(terms, self._routing)
         starter = policy.slack_names(terms.starter, self._routing) if terms.starter else []
         starter_ids = frozenset([person.id] if {person.id, person.email} & set(starter) else [])
-        roster = Roster(await self._members(rules, emails=False), starter_ids)
+        earlier = frozenset(who.slack_user for who in terms.earlier_approvers or () if who.slack_user)
+        roster = Roster(await self._members(rules, emails=False), starter_ids, earlier_ids=earlier)
         if policy.closed_by_rules(terms, rules) or policy.unlisted(rules, roster, person):
-            return False
+            return None
         account = await self._account_of(person, terms, fresh=False)
-        return policy.personal_refusal(terms, rules, roster, person, account, rejecting=False) is None
+        refusal = policy.personal_refusal(terms, rules, roster, person, account, rejecting=False)
+        return None if refusal else policy.parts_of(rules, roster, person)[0]
 
     async def with_current_tags(self, request: Request) -> Request:
         """A DAG's tags can change at any time, and with them its route."""
         if not self._routing.uses_tags:
             return request
         return request.but(terms=request.terms.but(tags=await self._airflow.tags(request.terms.dag_id)))
+
+    async def with_earlier_approvers(self, request: Request) -> Request:
+        """The tasks that `not_approver_of` names can be cleared and approved again."""
+        if not (task_ids := rules_for(request.terms, self._routing).not_approver_of):
+            return request
+        # The indexes of a mapped task would each ask the same.
+        if (run := (request.path.dag_id, request.path.run_id, task_ids)) in self._earlier:
+            found = self._earlier[run]
+        else:
+            found = self._earlier[run] = await self._source.approvers_of(request, task_ids)
+        return request.but(terms=request.terms.but(earlier_approvers=found))
 
     async def tags_of(self, dags: Collection[str]) -> dict[str, tuple[str, ...]]:
         """Empty when no route looks at tags. A DAG that was just deleted is left out."""
@@ -77,28 +101,40 @@ class Access:
         """The id of the Airflow user whom this person's answer will be recorded under."""
         return clicker.account.id if clicker.account else await self._airflow.account_id()
 
+    async def with_verdict(self, request: Request) -> Request:
+        """With why its card offers no answer, if so, and whether Airflow would refuse one too."""
+        terms, why = request.terms, await self.why_no_buttons(request.terms)
+        return request.but(why_no_buttons=why, dead_end=await self._dead_end(terms) if why else None)
+
     async def why_no_buttons(self, terms: Terms) -> str | None:
-        rules = policy.rules_for(terms, self._routing)
+        rules = rules_for(terms, self._routing)
         if reason := policy.closed_by_rules(terms, rules):
             return reason
         roster = await self.roster(terms, rules)
-        return policy.why_no_buttons(terms, rules, replace(roster, unable=await self._unable(rules, roster)))
+        # Only as many approvers are looked up as it takes to find enough: a group can have hundreds.
+        while unable := {
+            user for user in policy.staffing(rules, roster)[1] if not await self._is_listed(rules, roster, user)
+        }:
+            roster = replace(roster, unable=roster.unable | unable)
+        return policy.why_no_buttons(terms, rules, roster)
 
-    async def unlisted(self, terms: Terms, users: Iterable[str]) -> set[str]:
-        """Those of these users who cannot answer, whatever Airflow would say."""
-        rules = policy.rules_for(terms, self._routing)
-        roster = Roster(await self._members(rules))
-        return {user for user in users if not await self._is_listed(rules, roster, user)}
+    async def with_current_voters(self, request: Request) -> tuple[Request, set[str]]:
+        """With the parts that each voter may sign for today, and those voters who are no longer listed at all."""
+        rules = rules_for(request.terms, self._routing)
+        roster, votes = Roster(await self._members(rules)), []
+        for vote in request.votes:
+            fits, deputy_for = policy.parts_of(rules, roster, await self._directory.bystander(vote.user))
+            votes.append(vote.but(fits=fits, deputy_for=deputy_for))
+        lapsed = {vote.user for vote in votes if not await self._is_listed(rules, roster, vote.user)}
+        return request.but(votes=tuple(votes)), lapsed
 
-    async def _unable(self, rules: Policy, roster: Roster) -> frozenset[str]:
-        """Looks up only as many approvers as it takes to find enough: a group can have hundreds."""
-        able, unable = 0, set()
-        for user in sorted((policy.named_approvers(rules, roster) or frozenset()) - roster.starter_ids):
-            if not await self._is_listed(rules, roster, user):
-                unable.add(user)
-            elif (able := able + 1) == rules.approvals:
-                break
-        return frozenset(unable)
+    async def _dead_end(self, terms: Terms) -> Literal["assigned", "guarded"] | None:
+        rules = rules_for(terms, self._routing)
+        if terms.assignees and {user.id for user in terms.assignees} == {await self._airflow.account_id()}:
+            return "assigned"
+        starter_is_lost = not rules.self_approval and terms.starter == UNKNOWN_STARTER
+        needs_slack = rules.approvals > 1 or rules.sign_off or starter_is_lost or terms.earlier_approvers is None
+        return "guarded" if needs_slack and await self._airflow.is_guarded() else None
 
     async def _is_listed(self, rules: Policy, roster: Roster, user: str) -> bool:
         person = await self._directory.bystander(user)
@@ -106,11 +142,19 @@ class Access:
 
     async def roster(self, terms: Terms, rules: Policy) -> Roster:
         guards_starter = terms.starter is not None and not rules.self_approval
+        earlier = {who: await self._accounts_of(who) for who in terms.earlier_approvers or () if rules.not_approver_of}
         return Roster(
             members=await self._members(rules),
             starter_ids=await self.starter(terms) if guards_starter else frozenset(),
             bot_account=await self._airflow.account_id() if terms.assignees and not rules.as_person else None,
+            earlier_ids=frozenset().union(*earlier.values()),
+            unknown_approver=next((who.airflow_user or who.email for who in earlier if not earlier[who]), None),
         )
+
+    async def _accounts_of(self, who: Who) -> frozenset[str]:
+        """Every Slack account of someone who answered, in Slack or in Airflow."""
+        others = await self._in_slack("name", who.airflow_user) if who.airflow_user else frozenset()
+        return others.union(*[await self._directory.users(name) for name in (who.slack_user or who.email,) if name])
 
     async def starter(self, terms: Terms) -> frozenset[str]:
         return await self._in_slack("name", terms.starter) if terms.starter else frozenset()
@@ -119,23 +163,27 @@ class Access:
         found = await asyncio.gather(*(self._in_slack("id", user.id) for user in terms.assignees))
         return frozenset().union(*found)
 
-    async def expected(self, terms: Terms) -> frozenset[str]:
-        """The Slack users who are known by name to be able to answer."""
-        rules = policy.rules_for(terms, self._routing)
+    async def expected(self, request: Request) -> frozenset[str]:
+        """The Slack users, of those known by name, whose answer would count now."""
+        terms, rules = request.terms, rules_for(request.terms, self._routing)
         roster = await self.roster(terms, rules)
+        awaited = policy.awaited(rules, roster, request.votes)
+        if not (rules.as_person and terms.assignees):
+            return awaited
+        assigned = await self.assignees(terms) - roster.barred - {vote.user for vote in request.votes}
+        return assigned & awaited if rules.sign_off or policy.named_approvers(rules, roster) is not None else assigned
+
+    async def everyone_named(self, terms: Terms) -> frozenset[str]:
+        rules = rules_for(terms, self._routing)
+        roster = Roster(await self._members(rules))
         named = policy.named_approvers(rules, roster)
-        if rules.as_person and terms.assignees:
-            assigned = await self.assignees(terms)
-            named = assigned if named is None else named & assigned
-        return (named or frozenset()) - roster.starter_ids
+        return policy.users_in(rules.names, roster) if named is None else named
 
     async def mentions(self, names: Iterable[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(filter(None, await asyncio.gather(*map(self._directory.mention, names)))))
 
     async def _members(self, rules: Policy, *, emails: bool = True) -> dict[str, frozenset[str]]:
-        names = {
-            name for each in rules.approver_lists for name in each if is_group(name) or (emails and is_email(name))
-        }
+        names = {name for name in rules.names if is_group(name) or (emails and is_email(name))}
         return dict(zip(names, await asyncio.gather(*map(self._directory.members, names)), strict=True))
 
     async def _account_of(self, person: Person, terms: Terms, *, fresh: bool) -> Account | None:
@@ -148,8 +196,8 @@ class Access:
     async def _in_slack(self, kind: str, value: str) -> frozenset[str]:
         """The Slack accounts of an Airflow user. Only the plugin can tell the bot their e-mail."""
         username, email = value, None
-        if self._routing.answer_as == "person":
-            # Without the plugin nobody can answer, but the request should still get its card.
+        if self._routing.answer_as == "person" or await self._airflow.is_guarded():
+            # Where the plugin is missing or cannot look people up, the request should still get its card.
             with suppress(AirflowMisconfigured):
                 account = await self._recent_account(((kind, value), _ANY_DAG, ()))
                 username, email = account.username or username, account.email

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 from hitl_slack_bot.core.placement import is_misplaced
-from hitl_slack_bot.core.policy import rules_for
 from hitl_slack_bot.core.request import Request
 from hitl_slack_bot.core.routes import Routing
+from hitl_slack_bot.core.rules import rules_for
 from hitl_slack_bot.slack.card import Card
 from hitl_slack_bot.sources.source import Source
 

@@ -41,7 +41,7 @@ def load_settings(environment: Mapping[str, str] | None = None) -> Settings:
 
     if settings.channel or settings.approvers is not None:
         routes.append(Route(channel=settings.channel, approvers=settings.approvers))
-    if settings.answer_as == "bot" and not any(route.approvers for route in routes):
+    if settings.answer_as == "bot" and not any(route.approvers or route.sign_off for route in routes):
         raise SettingsError(
             "HITL_SLACK_APPROVERS is not set and no route has approvers, so nobody could answer: "
             "list Slack user ids, e-mails or @groups, or write everyone"

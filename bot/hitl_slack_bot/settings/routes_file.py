@@ -54,10 +54,16 @@ def _routes(tables: Any, problems: list[str]) -> list[Route]:
 
 
 def _contradictions(route: Route) -> Iterator[str]:
-    named = route.approvers or ()
+    named = {*(route.approvers or ()), *(name for part in route.sign_off for name in part.approvers)}
+    if route.link_only and (route.approvals > 1 or route.sign_off):
+        rule = "sign_off" if route.sign_off else "approvals"
+        yield f"{rule} cannot be met with link_only, as votes are cast in Slack: use a private channel instead"
+    with_deputies = [f"part {part.name!r}: " for part in route.sign_off if part.deputies] + [""] * bool(route.deputies)
+    if with_deputies and not route.escalate_after:
+        yield f"{with_deputies[0]}deputies needs escalate_after: say from when they may answer"
     if named and all(is_email(name) or is_user_id(name) for name in named) and route.approvals > len(named):
         yield f"approvals is {route.approvals}, but approvers names only {len(named)}: name more, or ask for fewer"
-    if route.escalate_after and not route.escalate_to:
+    if route.escalate_after and not (route.escalate_to or with_deputies):
         yield "escalate_after needs escalate_to: say whom to tell"
     if route.escalate_to and not route.escalate_after:
         yield "escalate_to needs escalate_after: say when to tell them"

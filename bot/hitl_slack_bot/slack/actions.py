@@ -18,6 +18,8 @@ class Verb(StrEnum):
     CHOOSE = "choose"
     FORM = "form"
     ENDORSE = "endorse"
+    AGREE = "agree"
+    """As ENDORSE, by way of a form that asks for a reason."""
     WITHDRAW = "withdraw"
     SHOW = "show"
     LINK = "link"
@@ -38,6 +40,8 @@ class FormState(Frozen):
 
     key: str
     chosen: int | None
+    proposal_id: str | None = None
+    """Set when the form only asks why the person agrees to this proposal."""
     place: Place
 
 
@@ -92,7 +96,8 @@ def users_named(message: dict[str, Any]) -> tuple[str, ...]:
     sections = [
         each for block in message.get("blocks", ()) if block["type"] == "rich_text" for each in block["elements"]
     ]
-    return tuple(each["user_id"] for section in sections for each in section["elements"] if each["type"] == "user")
+    named = (each["user_id"] for section in sections for each in section["elements"] if each["type"] == "user")
+    return tuple(dict.fromkeys(named))
 
 
 def place_of(payload: dict[str, Any]) -> Place:

@@ -4,19 +4,32 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from hitl_slack_bot.core import form, wording
+from hitl_slack_bot.core import form, sign_off, wording
 from hitl_slack_bot.core.message import Note
-from hitl_slack_bot.core.policy import Policy
-from hitl_slack_bot.core.question import Answer
+from hitl_slack_bot.core.policy import closed_by_rules
+from hitl_slack_bot.core.question import REJECT, Answer
 from hitl_slack_bot.core.request import Links, Outcome, Request
+from hitl_slack_bot.core.rules import Policy
 from hitl_slack_bot.core.wording import shorten
 from hitl_slack_bot.slack import blocks, options
 from hitl_slack_bot.slack.actions import Tag, Verb
 from hitl_slack_bot.slack.blocks import Block, button, paragraph, plain, span
 from hitl_slack_bot.slack.form import answer_blocks
 from hitl_slack_bot.slack.markdown import markdown_blocks
+from hitl_slack_bot.slack.votes import checklist_lines, reason_lines, voters
 
 _ICONS = {"approved": "✅", "answered": "✅", "rejected": "🚫", "failed": "⚠️", "defaulted": "⏱️", "timed_out": "⏱️"}
+_NO_BUTTONS = {
+    None: ("Answer this in Airflow. ", ""),
+    "assigned": (
+        "Nobody can approve this yet. ",
+        " Airflow takes an answer from the bot's account alone. To end it there, mark the task failed.",
+    ),
+    "guarded": (
+        "Nobody can approve this yet. ",
+        " Its rules hold in Airflow too, which takes only a Reject or an answer from one of its override_users.",
+    ),
+}
 _NAME = 120
 _MOST_VOTERS_TAGGED = 20
 _MARGIN = 500
@@ -72,6 +85,16 @@ class Card:
     def has_no_buttons(self) -> bool:
         return bool(self.request.why_no_buttons) or self.rules.link_only
 
+    @property
+    def offers_reject(self) -> bool:
+        """Nobody can approve, and Airflow takes an answer from the bot alone, so only Slack can end the request."""
+        request = self.request
+        return (
+            request.dead_end == "assigned"
+            and request.question.is_approval
+            and not closed_by_rules(request.terms, self.rules)
+        )
+
     def concerning(self, note: Note) -> Note:
         """The note, with this request's subject and link under it."""
         return note.but(subject=shorten(self.subject, 300), link=self.link)
@@ -83,7 +106,7 @@ class Card:
     def draw(self, budget: Budget) -> list[Block]:
         subject = shorten(self.subject, budget.line)
         head = [paragraph(span(subject, bold=True)) if budget is ROW else blocks.title(subject)]
-        status, answer = self._status(budget)
+        status, answer, status_cut = self._status(budget)
         buttons, legend = self._buttons() if budget is not WHOLE else ([], [])
         link = self._link_button()
         about = self._about()
@@ -94,7 +117,7 @@ class Card:
         values, values_cut = self._values(answer, budget, size // 2 if body else size, count // 2 if body else count)
         text, text_cut = _fit_body(body, budget, size - blocks.size(values), count - len(values))
 
-        shortened = subject != self.subject or len(self.headline or "") > budget.line
+        shortened = status_cut or subject != self.subject or len(self.headline or "") > budget.line
         if (text_cut or values_cut or shortened) and budget is WHOLE:
             text.append(blocks.context("There is more than Slack can show. Open it in Airflow to read the rest."))
         elif text_cut or values_cut or shortened:
@@ -116,37 +139,49 @@ class Card:
         tag = tag.but(voters=tuple(vote.user for vote in request.votes[:_MOST_VOTERS_TAGGED]))
         return link_button(self.link, None if request.outcome else tag)
 
-    def _status(self, budget: Budget) -> tuple[list[Block], Answer | None]:
-        request = self.request
-        if outcome := request.outcome:
-            return [self._ended(outcome, budget)], outcome.answer
+    def _status(self, budget: Budget) -> tuple[list[Block], Answer | None, bool]:
+        """The lines that say how far the request has got, the answer that they are about, and whether any is cut."""
+        request, outcome = self.request, self.request.outcome
+        votes = () if self.rules.link_only else outcome.votes if outcome else request.votes
+        reasons, is_cut = reason_lines(votes, 2 * budget.line)
+        if outcome:
+            return [paragraph(*self._ended(outcome, budget), *reasons)], outcome.answer, is_cut
         if self.has_no_buttons:
-            return [
-                paragraph(span("🔒 "), span("Answer this in Airflow. ", bold=True), span(request.why_no_buttons or ""))
-            ], None
-        status = []
-        if request.proposal:
-            chosen = shorten(wording.quoted(request.proposal.options), budget.line)
-            progress = span(f"{len(request.votes)} of {self.rules.approvals} for {chosen}: ", bold=True)
-            status.append(paragraph(span("🗳️ "), progress, *blocks.people([vote.user for vote in request.votes])))
+            opening, closing = _NO_BUTTONS[request.dead_end]
+            return (
+                [paragraph(span("🔒 "), span(opening, bold=True), span(f"{request.why_no_buttons or ''}{closing}"))],
+                None,
+                False,
+            )
+        lines = []
+        chosen = shorten(wording.quoted(request.proposal.options), budget.line) if request.proposal else ""
+        if self.rules.sign_off:
+            lines = [
+                span(f"Sign-off for {chosen}" if chosen else "Sign-off", bold=True),
+                *checklist_lines(self.rules, votes),
+            ]
+        in_checklist = {vote.user for step in sign_off.checklist(self.rules, votes) for vote in step.signed}
+        if len(in_checklist) < len(votes):
+            progress = span(
+                f"{len(votes)} of {max(self.rules.people_needed, len(votes) + bool(lines))} for {chosen}: ", bold=True
+            )
+            lines += [span("\n🗳️ " if lines else "🗳️ "), progress, *voters(sign_off.with_parts(self.rules, votes))]
+        status = [paragraph(*lines, *reasons)] if lines else []
         if self.sending:
             sending = [span("⏳ Checking and sending the answer of "), *blocks.people([self.sending]), span("…")]
             status.append(paragraph(*sending))
-        return status, request.proposal
+        return status, request.proposal, is_cut
 
-    def _ended(self, outcome: Outcome, budget: Budget) -> Block:
-        line = [
-            span(f"{_ICONS.get(self.request.status, '⚪')} "),
-            span(shorten(self.headline or "", budget.line), bold=True),
-        ]
+    def _ended(self, outcome: Outcome, budget: Budget) -> list[Block]:
+        icon = "⚠️" if self.request.bypass else _ICONS.get(self.request.status, "⚪")
+        line = [span(f"{icon} "), span(shorten(self.headline or "", budget.line), bold=True)]
         if outcome.slack_users:
-            line += [span(" by "), *blocks.people(outcome.slack_users), span(" in Slack")]
+            line += [span(" by "), *(voters(outcome.votes) or blocks.people(outcome.slack_users)), span(" in Slack")]
         elif outcome.by:
             line.append(span(f" by {shorten(outcome.by.name, _NAME)} in Airflow"))
         line += [span(" · "), blocks.moment(outcome.at)]
-        if correction := wording.afterwards(self.request.question, outcome):
-            line.append(span(f"\n{correction}", bold=True))
-        return paragraph(*line)
+        warnings = self.request.bypass, wording.afterwards(self.request.question, outcome)
+        return line + [span(f"\n{warning}", bold=True) for warning in warnings if warning]
 
     def _values(self, answer: Answer | None, budget: Budget, size: int, count: int) -> tuple[list[Block], bool]:
         if answer is None or self.has_no_buttons or not answer.values:
@@ -158,14 +193,15 @@ class Card:
     def _buttons(self) -> tuple[list[Block], list[Block]]:
         """The buttons that answer, and the legend for those that had to be shortened."""
         request, question = self.request, self.request.question
-        if request.outcome or self.has_no_buttons or self.sending:
+        if request.outcome or self.sending:
             return [], []
+        if self.has_no_buttons:
+            return [self._option(1, REJECT)] if self.offers_reject else [], []
         if request.proposal:
             label = "Approve too" if question.is_approval else "Agree"
             confirm = self._confirm(wording.quoted(request.proposal.options))
-            agree = button(
-                label, Verb.ENDORSE.id(request.proposal_id), value=request.key, style="primary", confirm=confirm
-            )
+            verb, confirm = (Verb.AGREE, None) if self.rules.reason == "always" else (Verb.ENDORSE, confirm)
+            agree = button(label, verb.id(request.proposal_id), value=request.key, style="primary", confirm=confirm)
             reject = [self._option(1, question.options[1])] if question.is_approval else []
             return [agree, *reject, button("Withdraw my vote", Verb.WITHDRAW.id(), value=request.key)], []
         if not options.fits_buttons(question, request.withheld):
@@ -177,7 +213,7 @@ class Card:
     def _option(self, index: int, label: str) -> Block:
         question = self.request.question
         more = {"value": self.request.key, "style": options.option_style(question, index)}
-        if form.has_fields(question):
+        if form.has_fields(question) or self.rules.needs_reason(question, (question.options[index],)):
             return button(label, Verb.FORM.id(index), **more)
         return button(label, Verb.CHOOSE.id(index), confirm=self._confirm(f"“{label}”"), **more)
 
@@ -197,8 +233,8 @@ class Card:
         needs = []
         if not request.outcome and request.terms.assignees:
             needs.append(f"assigned to {shorten(', '.join(user.name for user in request.terms.assignees), 300)}")
-        if not (request.outcome or self.has_no_buttons) and self.rules.approvals > 1:
-            needs.append(f"needs {self.rules.approvals} people")
+        if not (request.outcome or self.has_no_buttons) and self.rules.people_needed > 1:
+            needs.append(f"needs {self.rules.people_needed} people")
         label = None if self.rules.link_only else request.map_label
         elements = [plain(" · ".join([*origin(request, f" [{label or index}]" if index >= 0 else ""), *needs]))]
         if request.deadline and not request.outcome:

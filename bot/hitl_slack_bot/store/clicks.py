@@ -59,7 +59,7 @@ class Clicks:
         row = {"id": batch.id, "created_at": now, "confirmed": False, "data": batch.model_dump_json()}
         await self._db.write(insert(batches), row)
 
-    async def confirm_batch(self, batch_id: str, user: str, now: float) -> bool:
+    async def confirm_batch(self, batch_id: str, user: str, now: float, reason: str | None = None) -> bool:
         """Turns an offered batch into one click for each request. False when it is unknown or used."""
         unused = update(batches).where(batches.c.id == batch_id, ~batches.c.confirmed)
         async with self._db.transaction() as connection:
@@ -67,7 +67,7 @@ class Clicks:
             if data is None:
                 return False
             batch = Batch.model_validate_json(data)
-            shared = {"id": batch.id, "batch": batch.id, "option": batch.option, "place": batch.place}
+            shared = {"id": batch.id, "batch": batch.id, "option": batch.option, "place": batch.place, "reason": reason}
             await connection.execute(_ADD, [_row(Click(key=key, user=user, at=now, **shared)) for key in batch.keys])
         return True
 

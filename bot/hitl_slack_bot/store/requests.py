@@ -12,7 +12,7 @@ from hitl_slack_bot.core import form
 from hitl_slack_bot.core.message import Tally
 from hitl_slack_bot.core.outcome import LONGEST_LOOK, VANISHED
 from hitl_slack_bot.core.question import fingerprint
-from hitl_slack_bot.core.request import THREAD_CARDS, Request
+from hitl_slack_bot.core.request import THREAD_CARDS, Request, Vote
 from hitl_slack_bot.store.database import Database
 from hitl_slack_bot.store.tables import clicks, messages, requests
 
@@ -31,6 +31,7 @@ class Candidate:
     terms: str
     target: str
     channel_id: str | None
+    votes: tuple[Vote, ...]
 
 
 class Requests:
@@ -115,9 +116,10 @@ class Requests:
 
     async def candidates(self, user: str, group: str | None) -> list[Candidate]:
         """Answerable requests on which this person has not acted yet, most urgent first."""
+        if_voted = case((requests.c.voters != "", requests.c.data))
         acted = exists().where(clicks.c.key == requests.c.key, clicks.c.slack_user == user)
         query = (
-            select(requests.c.key, requests.c.terms, messages.c.target, messages.c.channel_id)
+            select(requests.c.key, requests.c.terms, messages.c.target, messages.c.channel_id, if_voted)
             .join_from(requests, messages, messages.c.id == requests.c.thread)
             .where(requests.c.status == "waiting", ~acted, ~requests.c.voters.contains(f"<{user}>"))
         )
@@ -125,7 +127,10 @@ class Requests:
             query = query.where(requests.c.thread == group).order_by(requests.c.map_index)
         else:
             query = query.order_by(requests.c.deadline.nulls_last(), requests.c.created_at, requests.c.key)
-        return [Candidate(*row) for row in await self._db.rows(query)]
+        return [
+            Candidate(key, terms, target, channel_id, Request.model_validate_json(data).votes if data else ())
+            for key, terms, target, channel_id, data in await self._db.rows(query)
+        ]
 
     async def voted_on(self, user: str, group: str) -> list[str]:
         voted = requests.c.voters.contains(f"<{user}>")

@@ -1,18 +1,22 @@
 """Stores a change to a request, with its audit records and notes, all or nothing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import structlog
 
-from hitl_slack_bot.core import notes, outcome, reminders
+from hitl_slack_bot.core import notes, outcome, reminders, sign_off, wording
 from hitl_slack_bot.core.audit import Result, audit_record
+from hitl_slack_bot.core.bypass import bypass
 from hitl_slack_bot.core.errors import Outage
 from hitl_slack_bot.core.events import (
     Answered,
+    Bypassed,
     ClickSettled,
     Ended,
     Event,
+    PartOpened,
     Placed,
     Reminded,
     TaskFailed,
@@ -21,7 +25,7 @@ from hitl_slack_bot.core.events import (
 )
 from hitl_slack_bot.core.message import Message, Note, Urgency
 from hitl_slack_bot.core.question import Answer, fingerprint
-from hitl_slack_bot.core.request import Request, Who
+from hitl_slack_bot.core.request import Request, Vote, Who
 from hitl_slack_bot.lookups.access import Access
 from hitl_slack_bot.lookups.cards import Cards
 from hitl_slack_bot.runtime.metrics import Metrics
@@ -73,7 +77,12 @@ class Recorder:
         if new.outcome and card.rules.link_only and not new.terms.hidden_by:
             # No review comes after the end, and a correction must not show more than the closed card did.
             new = new.but(terms=new.terms.but(hidden_by="rule"))
-        events = (*outcome_events(was, new), *events)
+        events = (*outcome_events(was, new), *events, *await self._opened_parts(old, card))
+        # Judged once, by the rules of the moment when the ending is first seen.
+        is_news = not (was and was.answer) or any(isinstance(event, Answered) for event in events)
+        if is_news and new.outcome != was and not new.bypass and (text := bypass(new, card.rules)):
+            new = new.but(bypass=text)
+            events += (Bypassed(text, await self._approvers(old or new)),)
         starters = await self._starters(card) if any(isinstance(event, Ended) for event in events) else frozenset()
         is_placed = any(isinstance(event, Placed) for event in events)
         async with self.transactions.begin() as transaction:
@@ -98,6 +107,19 @@ class Recorder:
         """For a click on a request that the store does not hold."""
         async with self.transactions.begin() as transaction:
             await _settle(self.store, transaction, None, settled)
+
+    async def _opened_parts(self, old: Request | None, card: Card) -> list[PartOpened]:
+        def open_parts(request: Request | None) -> set[str]:
+            if request is None or request.outcome or request.why_no_buttons or not card.rules.in_order:
+                return set()
+            return {step.part.name for step in sign_off.checklist(card.rules, request.votes) if step.is_open}
+
+        opened = tuple(sorted(open_parts(card.request) - open_parts(old)))
+        return [PartOpened(opened, await self.access.expected(card.request))] if opened else []
+
+    async def _approvers(self, request: Request) -> frozenset[str]:
+        """Everyone whose say was asked for: those who have voted, and those of every part."""
+        return await self.access.everyone_named(request.terms) | {vote.user for vote in request.votes}
 
     async def _starters(self, card: Card) -> frozenset[str]:
         if not (card.rules.route and card.rules.route.notify_starter):
@@ -133,6 +155,13 @@ class _Writer:
                     await transaction.message(user, occasion, self.card.concerning(why))
             case Reminded(note, occasion, until):
                 await transaction.reply(request, occasion, note, Urgency.BACKLOG, until)
+            case PartOpened(names, people):
+                note = notes.mention(tuple(sorted(people))).but(
+                    text=f"The sign-off now waits for {wording.quoted(names)}."
+                )
+                await transaction.reply(request, f"opened:{names}:{note.people}", note)
+            case Bypassed():
+                await self._bypassed(event)
             case Answered():
                 await self._answered(event)
             case TaskFailed(ended, correction):
@@ -163,7 +192,7 @@ class _Writer:
         request, ended, sent = self.card.request, answered.outcome, self.card.request.sent
         if ended.slack_users:
             who = (sent and sent.who) or Who(slack_user=ended.slack_users[-1])
-            await self._audit("answered", ended.at, ended.answer, batch=sent and sent.batch, **who.model_dump())
+            await self._audit("answered", ended.at, ended.answer, batch=sent and sent.batch, **_about(who, ended.votes))
             if sent and sent.given_up:
                 note = self.card.concerning(notes.confirmed_late(request, hidden=self.card.rules.link_only))
                 await self.transaction.message(ended.slack_users[-1], f"{request.key}:confirmed", note)
@@ -173,6 +202,14 @@ class _Writer:
             await self._audit("answered", ended.at, ended.answer, via="timeout")
         if answered.replaces:
             await self.transaction.reply(request, f"{request.key}:replaced", notes.replaced(answered.replaces))
+
+    async def _bypassed(self, bypassed: Bypassed) -> None:
+        request, ended = self.card.request, self.card.request.outcome
+        assert ended
+        via = {"via": "timeout" if ended.kind == "defaulted" else "airflow", "airflow_user": ended.by and ended.by.name}
+        await self._audit("bypassed", ended.at, ended.answer, reason=bypassed.text, **via)
+        note = Note(text=bypassed.text, people=tuple(sorted(bypassed.people))[: notes.MOST_MENTIONED])
+        await self.transaction.reply(request, f"bypassed:{note.text}", self.card.concerning(note), Urgency.CLOSING)
 
     async def _for_starter(self, is_first: bool) -> Note | None:
         request, requests, connection = self.card.request, self.store.requests, self.transaction.connection
@@ -188,13 +225,20 @@ class _Writer:
         await self.store.audit.add(self.transaction.connection, record)
 
 
+def _about(who: Who, votes: Sequence[Vote]) -> dict[str, Any]:
+    """An audit record's fields for a person, with those of their own vote."""
+    own = next((vote for vote in votes if vote.user == who.slack_user), None)
+    return who.model_dump() | (own.model_dump(include={"reason", "part", "deputy"}) if own else {})
+
+
 async def _settle(store: Store, transaction: Transaction, card: Card | None, settled: ClickSettled) -> None:
     click, note, place = settled.click, settled.note, settled.click.place
     await store.clicks.remove(transaction.connection, click)
     # An answer is audited when Airflow shows it, which may be before or after its click is settled.
     if settled.result != "answered":
         reason = note.text if note and settled.result not in ("voted", "withdrew") else None
-        more = (settled.who or Who(slack_user=click.user)).model_dump() | {"reason": reason, "batch": click.batch}
+        counted = sign_off.with_parts(card.rules, card.request.votes) if card and settled.result == "voted" else ()
+        more = {"reason": reason, "batch": click.batch} | _about(settled.who or Who(slack_user=click.user), counted)
         record = audit_record(card.request if card else None, settled.result, transaction.now, settled.answer, **more)
         await store.audit.add(transaction.connection, record)
     if note is None or click.batch:

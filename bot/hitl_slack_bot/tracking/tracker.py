@@ -40,6 +40,7 @@ class Tracker:
             return now
         # The values are about to be shown for the first time, so they go by today's route.
         now = await self.access.with_current_tags(now) if now.outcome.answer.values else now
+        now = now if now.outcome and now.outcome.slack_users else await self.access.with_earlier_approvers(now)
         return await self.inherited.with_answerers(now)
 
     async def refresh(self, request: Request) -> Request:

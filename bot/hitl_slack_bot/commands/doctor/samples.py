@@ -3,10 +3,10 @@
 from typing import Any
 
 from hitl_slack_bot.core.message import Tally
-from hitl_slack_bot.core.policy import rules_for
 from hitl_slack_bot.core.question import APPROVE, REJECT, Answer, Param, Question
 from hitl_slack_bot.core.request import Links, Outcome, Request, Terms
 from hitl_slack_bot.core.routes import Route, Routing
+from hitl_slack_bot.core.rules import rules_for
 from hitl_slack_bot.core.snapshot import Attempt, TaskPath
 from hitl_slack_bot.slack import group
 from hitl_slack_bot.slack.actions import Verb, marked

@@ -139,7 +139,7 @@ class Answerer:
         request, click = progress.request, progress.click
         reading = asyncio.create_task(self._read(progress))
         try:
-            answer = await asyncio.to_thread(votes.meant_answer, request, click)
+            answer = await asyncio.to_thread(votes.meant_answer, request, click, self.cards.of(request).rules)
             clicker, can_see = await asyncio.gather(
                 self.access.eligibility(request.terms, click.user, fresh=True),
                 self.visibility.shows(request, click.user, click.place),
@@ -169,7 +169,8 @@ class Answerer:
         sent = Sent(
             click=click.id,
             answer=decided.answer,
-            users=decided.users,
+            users=tuple(vote.user for vote in decided.votes),
+            votes=decided.votes,
             account=account,
             at=self.now(),
             who=clicker.who,

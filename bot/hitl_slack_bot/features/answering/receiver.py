@@ -45,9 +45,9 @@ class ClickReceiver:
             self.redraw_list(user, place)
         return is_stored
 
-    async def receive_batch(self, user: str, batch_id: str) -> bool | None:
+    async def receive_batch(self, user: str, batch_id: str, reason: str | None) -> bool | None:
         """Stores a click for each request of a bulk answer. False if that was done before; None if it failed."""
-        return await self._in_time(self.store.clicks.confirm_batch(batch_id, user, self.now()))
+        return await self._in_time(self.store.clicks.confirm_batch(batch_id, user, self.now(), reason))
 
     async def _in_time(self, write: Awaitable[object]) -> bool | None:
         try:
