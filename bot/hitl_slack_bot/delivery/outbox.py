@@ -9,7 +9,7 @@ from cachetools import LRUCache
 
 from hitl_slack_bot.core.message import Delivery, MessageRef, Urgency
 from hitl_slack_bot.delivery.drawing import Painter
-from hitl_slack_bot.delivery.planning import Plan, Planner, UpToDate, Write
+from hitl_slack_bot.delivery.planning import Plan, Planner, Write
 from hitl_slack_bot.delivery.undeliverable import Undeliverable
 from hitl_slack_bot.runtime.leadership import Leadership
 from hitl_slack_bot.runtime.queues import Lanes, Locks
@@ -83,7 +83,7 @@ class Outbox:
             except SlackRefused as error:
                 return await self._refused(write.delivery, error)
 
-    async def _plan(self, delivery: Delivery | None) -> Write | float | None:
+    async def _plan(self, delivery: Delivery | None) -> Plan:
         if delivery is None:
             return None
         message = delivery.message
@@ -92,13 +92,9 @@ class Outbox:
         if wait := self.undeliverable.wait(delivery) or max(self._parent_due.get(message.id, 0) - monotonic(), 0):
             return wait
         try:
-            plan: Plan = await self.planner.plan(delivery, force=message.id in self._unconfirmed)
+            return await self.planner.plan(delivery, force=message.id in self._unconfirmed)
         except SlackRefused as error:
             return await self.undeliverable.report(delivery, error)
-        if not isinstance(plan, UpToDate):
-            return plan
-        await self._settle(plan.delivery, plan.delivery.digest)
-        return None
 
     async def _plan_private(self, delivery: Delivery) -> Write | None:
         message = delivery.message
@@ -114,11 +110,11 @@ class Outbox:
     async def _write(self, write: Write, urgency: Urgency) -> float | None:
         delivery, message = write.delivery, write.delivery.message
         if write.method == "chat.postMessage":
-            await self._set(delivery, posting_since=self.now())
+            await self.transactions.change_message(message.id, posting_since=self.now())
             try:
                 posted = await self._send(write, urgency)
             except (SlackBusy, SlackRefused):
-                await self._set(delivery, posting_since=None)
+                await self.transactions.change_message(message.id, posting_since=None)
                 raise
             ref = MessageRef(channel_id=posted["channel"], ts=posted["ts"])
             if not await self.messages.bind(message.id, ref):
@@ -133,7 +129,7 @@ class Outbox:
                 if not self.leadership.is_valid():
                     # This may have landed after a newer leader's update, and only that leader can put it right.
                     await asyncio.shield(self.messages.invalidate([message.id]))
-        await self._settle(delivery, write.drawing.digest)
+        await self.transactions.mark_shown(delivery, write.drawing.digest)
         self._unconfirmed.discard(message.id)
         if message.kind == "group":
             self._parent_due[message.id] = monotonic() + _PARENT_EVERY
@@ -159,7 +155,7 @@ class Outbox:
         if error.code in _NOT_EDITABLE:
             log.info("the message cannot be edited, so a new one is posted", error=error.code)
             self._unconfirmed.discard(delivery.message.id)
-            await self._set(delivery, channel_id=None, ts=None, digest=None)
+            await self.transactions.change_message(delivery.message.id, channel_id=None, ts=None, digest=None)
             return 0
         if error.code in _BAD_LAYOUT:
             raise error
@@ -171,12 +167,3 @@ class Outbox:
         async with self.transactions.begin() as transaction:
             await transaction.message(message.user, message.id, message.note, Urgency.DECISION)
             await self.messages.settle(transaction.connection, private, None)
-
-    async def _settle(self, delivery: Delivery, digest: str | None) -> None:
-        if delivery.stale or digest != delivery.digest:
-            async with self.transactions.connect() as connection:
-                await self.messages.settle(connection, delivery, digest)
-
-    async def _set(self, delivery: Delivery, **columns: Any) -> None:
-        async with self.transactions.connect() as connection:
-            await self.messages.change(connection, delivery.message.id, **columns)

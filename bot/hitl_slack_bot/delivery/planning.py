@@ -27,12 +27,7 @@ class Write:
     params: dict[str, Any]
 
 
-@dataclass(frozen=True)
-class UpToDate:
-    delivery: Delivery
-
-
-Plan = Write | UpToDate | float | None
+Plan = Write | float | None
 """A number is the seconds after which to plan again. None leaves the message until something queues it again."""
 
 
@@ -71,13 +66,13 @@ class Planner:
             if not self.has_seen_all():
                 return _SOON
             drawing = self.painter.draw_forgotten(message)
-        if drawing is None or (delivery.ref is None and not may_post):
-            return UpToDate(delivery)
-        if delivery.ref is None:
+        ref = delivery.ref
+        if drawing and not ref and may_post:
             return await self._plan_post(delivery, drawing)
-        if message.note or (delivery.digest == drawing.digest and not force):
-            return UpToDate(delivery)
-        return Write("chat.update", delivery, drawing, {"channel": delivery.ref.channel_id, "ts": delivery.ref.ts})
+        if drawing and ref and not message.note and (force or delivery.digest != drawing.digest):
+            return Write("chat.update", delivery, drawing, {"channel": ref.channel_id, "ts": ref.ts})
+        await self.transactions.mark_shown(delivery, delivery.digest)
+        return None
 
     async def _locate(self, delivery: Delivery) -> Delivery:
         """Looks for a message that is this one already: one that the store forgot, or the notifier's."""
@@ -94,8 +89,7 @@ class Planner:
         if not is_taken and message.kind == "group" and not await self.messages.owner_of(offer):
             # Index 0 ran after the parent was posted for another index.
             await self.recovery.history.remove(offer)
-        async with self.transactions.connect() as connection:
-            await self.messages.change(connection, message.id, offer=None)
+        await self.transactions.change_message(message.id, offer=None)
 
     async def _plan_post(self, delivery: Delivery, drawing: Drawing) -> Plan:
         message = delivery.message
@@ -123,7 +117,6 @@ class Planner:
             if found.id == message.id and is_own and await self.messages.bind(found.id, found.ref):
                 break
         else:
-            async with self.transactions.connect() as connection:
-                await self.messages.change(connection, message.id, posting_since=None)
+            await self.transactions.change_message(message.id, posting_since=None)
         del self._unanswered_since[message.id]
         return 0

@@ -1,9 +1,8 @@
 """Queues and locks by key."""
 
 import asyncio
-from collections import OrderedDict
-from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
-from contextlib import asynccontextmanager
+from collections import Counter, OrderedDict
+from collections.abc import Awaitable, Callable, Hashable
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -28,8 +27,8 @@ class Lanes:
         self._work = work
         self._lanes: dict[Hashable, OrderedDict[str, None]] = {}
         self._waiting_to_retry: dict[str, asyncio.TimerHandle] = {}
-        self._failures: dict[str, int] = {}
-        self._queued: dict[str, int] = {}
+        self._failures: Counter[str] = Counter()
+        self._queued: Counter[str] = Counter()
 
     def __contains__(self, key: str) -> bool:
         return key in self._queued or key in self._waiting_to_retry
@@ -45,7 +44,7 @@ class Lanes:
             self._workers.start(self._name, lambda: self._drain(lane))
         if key not in self._lanes[lane]:
             self._lanes[lane][key] = None
-            self._queued[key] = self._queued.get(key, 0) + 1
+            self._queued[key] += 1
 
     async def _drain(self, lane: Hashable) -> None:
         queue = self._lanes[lane]
@@ -55,7 +54,7 @@ class Lanes:
             with self._workers.guarded(self._name) as result:
                 again = await self._work(key, lane)
             if result.failed:
-                self._failures[key] = self._failures.get(key, 0) + 1
+                self._failures[key] += 1
                 again = min(2 ** (min(self._failures[key], 10) - 1), LONGEST_BACKOFF)
             else:
                 self._failures.pop(key, None)
@@ -72,7 +71,5 @@ class Locks:
     def __init__(self) -> None:
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    @asynccontextmanager
-    async def __call__(self, key: str) -> AsyncIterator[None]:
-        async with self._locks.setdefault(key, asyncio.Lock()):
-            yield
+    def __call__(self, key: str) -> asyncio.Lock:
+        return self._locks.setdefault(key, asyncio.Lock())

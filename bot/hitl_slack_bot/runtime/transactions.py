@@ -3,10 +3,11 @@
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hitl_slack_bot.core.message import Message, MessageRef, Note, Urgency
+from hitl_slack_bot.core.message import Delivery, Message, MessageRef, Note, Urgency
 from hitl_slack_bot.core.question import fingerprint
 from hitl_slack_bot.core.request import Request
 from hitl_slack_bot.runtime.timing import Clock
@@ -41,6 +42,16 @@ class Transactions:
         """Has the message drawn again, and sent if it then differs."""
         for subscriber in self.subscribers:
             subscriber(message)
+
+    async def change_message(self, message_id: str, **columns: Any) -> None:
+        async with self.connect() as connection:
+            await self.store.messages.change(connection, message_id, **columns)
+
+    async def mark_shown(self, delivery: Delivery, digest: str | None) -> None:
+        """Records that Slack shows this revision of the message."""
+        if delivery.stale or digest != delivery.digest:
+            async with self.connect() as connection:
+                await self.store.messages.settle(connection, delivery, digest)
 
     async def remember(self, name: str, value: str) -> None:
         async with self.connect() as connection:

@@ -34,7 +34,7 @@ class Workers:
     def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics
         self._tasks: set[asyncio.Task[None]] = set()
-        self.stopped = False
+        self._stopped = False
 
     @contextmanager
     def guarded(self, name: str) -> Iterator[_Result]:
@@ -55,7 +55,7 @@ class Workers:
             with self.guarded(name):
                 await work()
 
-        if not self.stopped:
+        if not self._stopped:
             self._tasks.add(task := asyncio.create_task(run(), name=name))
             task.add_done_callback(self._tasks.discard)
 
@@ -81,7 +81,7 @@ class Workers:
         self.start(name, loop)
 
     async def stop(self, grace: float = 0) -> None:
-        self.stopped = True
+        self._stopped = True
         if grace and self._tasks:
             await asyncio.wait(self._tasks, timeout=grace)
         for task in self._tasks:

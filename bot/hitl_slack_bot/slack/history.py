@@ -38,11 +38,9 @@ class History:
         self._slack = slack
         self._bot_id = bot_id
 
-    async def since(
-        self, channel: str, oldest: float, thread_ts: str | None = None, urgency: Urgency = Urgency.CLOSING
-    ) -> AsyncIterator[Found]:
+    async def since(self, channel: str, oldest: float, thread_ts: str | None = None) -> AsyncIterator[Found]:
         pages = 0
-        async for page in self._pages(channel, thread_ts, urgency, oldest=f"{oldest:.6f}", limit=_PAGE):
+        async for page in self._pages(channel, thread_ts, Urgency.CLOSING, oldest=f"{oldest:.6f}", limit=_PAGE):
             for message in page["messages"]:
                 if message["ts"] != thread_ts and (found := self._recognise(channel, message)):
                     yield found

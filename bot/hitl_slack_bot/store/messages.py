@@ -65,7 +65,7 @@ class Messages:
             return None
         row = rows[0]
         return Delivery(
-            message=Message.model_validate_json(row.data).model_copy(update={"target": row.target}),
+            message=Message.model_validate_json(row.data).but(target=row.target),
             revision=row.revision,
             stale=row.stale,
             ref=MessageRef(channel_id=row.channel_id, ts=row.ts) if row.ts else None,

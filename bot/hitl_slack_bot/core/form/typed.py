@@ -92,11 +92,12 @@ def _json(text: str) -> Any:
     except RecursionError:
         raise Unreadable(f"Use at most {MAX_DEPTH} levels of nesting.") from None
     except json.JSONDecodeError as error:
-        if re.search("[“”„‘’]", error.doc[error.pos : error.pos + 1] or text):
+        culprit = error.doc[error.pos : error.pos + 1]
+        if re.search("[“”„‘’]", culprit or text):
             raise Unreadable('JSON needs straight double quotes ("), and this has curly ones. Replace them.') from None
-        if error.doc[error.pos : error.pos + 1] == "'":
+        if culprit == "'":
             raise Unreadable('JSON needs double quotes ("), and this has single ones. Replace them.') from None
-        if error.doc[error.pos : error.pos + 1] == "\xa0":
+        if culprit == "\xa0":
             raise Unreadable("JSON needs ordinary spaces, and this has non-breaking ones. Replace them.") from None
         raise Unreadable(f"This is not valid JSON. {error.msg}: line {error.lineno}, column {error.colno}.") from None
 

@@ -57,15 +57,10 @@ def secret_form_parts(question: Question, secrets: Collection[str]) -> set[FormP
 
 def without_secrets(question: Question, secrets: Collection[str], form_parts: Collection[FormPart]) -> Question:
     """Options and params must go back to Airflow exactly, so those with a secret are dropped instead of edited."""
-    changes: dict[str, object] = {
-        "subject": cut_out(question.subject, secrets),
-        "body": cut_out(question.body, secrets),
-    }
+    question = question.but(subject=cut_out(question.subject, secrets), body=cut_out(question.body, secrets))
     if "options" in form_parts:
-        changes |= {"options": (MASK,), "defaults": (MASK,) if question.defaults else ()}
-    if "params" in form_parts:
-        changes["params"] = ()
-    return question.model_copy(update=changes)
+        question = question.but(options=(MASK,), defaults=(MASK,) if question.defaults else ())
+    return question.but(params=()) if "params" in form_parts else question
 
 
 def _masked_parts(text: str, copy: MaskedCopy, *, is_own_copy: bool) -> list[str]:

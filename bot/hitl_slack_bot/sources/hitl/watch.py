@@ -9,11 +9,12 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from operator import itemgetter
 
 from hitl_slack_bot.core.request import Request
 from hitl_slack_bot.core.snapshot import Snapshot
 from hitl_slack_bot.runtime.metrics import Metrics
-from hitl_slack_bot.runtime.timing import Timing
+from hitl_slack_bot.runtime.timing import Timing, monotonic
 from hitl_slack_bot.runtime.workers import Workers
 from hitl_slack_bot.sources.hitl.client import HitlClient
 
@@ -21,6 +22,7 @@ _NEWEST = 10
 _PAGE = 100
 
 _Known = list[tuple[datetime, str]]
+_created = itemgetter(0)
 
 
 @dataclass
@@ -70,8 +72,7 @@ class Watch:
             self._differs.set()
 
     async def _repair(self) -> None:
-        total, loop = self._total, asyncio.get_running_loop()
-        if total is None:
+        if (total := self._total) is None:
             return
         known = sorted((created, key) for key, created in self.waiting.items())
         if self._must_list_all:
@@ -84,8 +85,8 @@ class Watch:
             self.has_listed_all = True
         elif total != len(known):
             await self._search(known, total, None, None)
-        if total > _NEWEST and loop.time() >= self._next_sweep:
-            self._next_sweep = loop.time() + self.timing.sweep * 0.9
+        if total > _NEWEST and monotonic() >= self._next_sweep:
+            self._next_sweep = monotonic() + self.timing.sweep * 0.9
             await self._sweep([each for each in known if each[1] in self.waiting])
 
     async def _search(self, known: _Known, total: int, since: datetime | None, before: datetime | None) -> None:
@@ -130,7 +131,3 @@ class Watch:
         for key in sorted(keys):
             if self.waiting.pop(key, None):
                 self.vanished(key)
-
-
-def _created(known: tuple[datetime, str]) -> datetime:
-    return known[0]
