@@ -16,7 +16,7 @@ def require(condition: object, otherwise: str) -> None:
 
 
 def p99(samples: Sequence[float]) -> float:
-    """By nearest rank, so with fewer than 100 samples it is the worst."""
+    """The 99th percentile by nearest rank, so with fewer than 100 samples it is the worst one."""
     return sorted(samples)[math.ceil(len(samples) * 0.99) - 1]
 
 

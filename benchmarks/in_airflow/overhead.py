@@ -9,7 +9,7 @@ from typing import Any
 
 SAMPLES = 20
 CALLS = 2_000
-# About as many as a browser behind a proxy sends.
+# About as many headers as a browser behind a proxy sends.
 SCOPE = {"type": "http", "headers": [(f"header-{number}".encode(), b"value") for number in range(20)]}
 
 
@@ -44,6 +44,6 @@ if __name__ == "__main__":
         import_module(needed_anyway)
     import_module("airflow.sdk").DAG("empty")
     with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as forks:
-        # The first may have to compile.
+        # The first run may have to compile the modules.
         parsed = [forks.apply(parsing) for _ in range(1 + SAMPLES)][1:]
     print(json.dumps({"parsing": parsed, "request": asyncio.run(through_middleware())}))

@@ -28,7 +28,7 @@ def database_of(airflow: LocalAirflow) -> str:
 
 @contextmanager
 def api_server(postgres: Postgres, version: str) -> Iterator[LocalAirflow]:
-    """With no scheduler, which would trip over the copies and take a core."""
+    """Runs with no scheduler, which would trip over the copied rows and take a core."""
     url, dump = postgres.new_database(), cache_folder() / f"benchmark-{version}.dump"
     is_cached = dump.exists()
     if is_cached:

@@ -10,7 +10,7 @@ from hitl_slack_demo.sandbox import Message
 
 
 async def parent_of(stage: Stage, asks: Sequence[Ask], *, counting: str = "") -> Message:
-    """Once it offers to answer all."""
+    """The parent message, once it offers to answer all."""
 
     def newest() -> Message | None:
         for message in stage.sandbox.messages(asks[0].channel)[-1:]:

@@ -33,7 +33,7 @@ _POSTED = update(tables.messages).where(tables.messages.c.id == bindparam("messa
 
 
 class _Batch:
-    """Takes a connection's place, so that the store's single writes go in as a few large ones."""
+    """Stands in for a database connection, so that the store's single writes go in as a few large ones."""
 
     def __init__(self) -> None:
         self.rows: defaultdict[Any, list[dict[str, Any]]] = defaultdict(list)

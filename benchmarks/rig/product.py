@@ -46,7 +46,7 @@ class Product:
         self._process = psutil.Process(self._stage.spawn([self._command, "run"], self._environment).child.pid)
 
     async def start(self, *, audited: int = 0) -> "Product":
-        """With a card for all that waits. Returns once the work that follows a start is done."""
+        """Starts the bot with a card for every waiting request. Returns once its start-up work is done."""
         stage = self._stage
         await prepare(load_settings(self._environment), stage.workspace, stage.waiting, audited)
         self.spawn()
@@ -58,7 +58,7 @@ class Product:
 
     @property
     def memory(self) -> float:
-        """Resident, in MB."""
+        """The bot's resident memory, in MB."""
         return self._process.memory_info().rss / 1e6
 
     async def gauge(self, name: str) -> float:
@@ -67,7 +67,7 @@ class Product:
         return next(family.samples[0].value for family in families if family.name == f"hitl_slack_{name}")
 
     async def command(self, *arguments: str) -> tuple[float, str]:
-        """How long it took, and what it printed."""
+        """Gives how long the command took, and what it printed."""
         began, pipe = time.time(), asyncio.subprocess.PIPE
         child = await asyncio.create_subprocess_exec(
             self._command, *arguments, env=self._environment, cwd=self._stage.folder, stdout=pipe, stderr=pipe

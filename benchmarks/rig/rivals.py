@@ -22,7 +22,7 @@ async def start_baseline(stage: Stage) -> None:
 
 
 async def start_floor(stage: Stage, view: dict[str, Any], closed: list[dict[str, Any]]) -> None:
-    """It sends the very form and closed card that the bot sent."""
+    """The floor sends the same form and closed card that the bot sent."""
     cards = [[ask.channel, ask.subject, ask.path, bool(ask.params)] for ask in stage.waiting]
     await _start(stage, sys.executable, "floor.py", json.dumps({"cards": cards, "view": view, "closed": closed}))
 

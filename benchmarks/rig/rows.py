@@ -44,14 +44,14 @@ class Rows:
         await self._pool.execute(f"VACUUM ANALYZE {', '.join(_CHANGED)}")
 
     async def add(self, asks: Sequence[Ask]) -> None:
-        """They all begin to wait at once, as this returns."""
+        """The requests all begin to wait at once, as this returns."""
         document = json.dumps([vars(ask) | {"task_id": ask.task_id} for ask in asks], default=str)
         async with self._pool.acquire() as connection, connection.transaction():
             for copy in self._copies:
                 await connection.execute(copy, document)
 
     async def time_out(self, ask: Ask) -> None:
-        """How a task with no default ends."""
+        """Fails the task, as a timeout does when there is no default."""
         await self._pool.execute("UPDATE task_instance SET state = 'failed', end_date = now() WHERE id = $1", ask.id)
 
     async def answers(self) -> dict[UUID, list[str]]:

@@ -42,7 +42,7 @@ class Rig:
         return max(full // 10, 3) if self.quick else full
 
     async def pause(self, about: float) -> None:
-        """Of random length, so that samples do not fall in step with anyone's polling."""
+        """A pause of random length, so that samples do not fall in step with anyone's polling."""
         await asyncio.sleep(about * self.inputs.random.uniform(0.5, 1.5))
 
     @asynccontextmanager
@@ -79,7 +79,7 @@ class Stage:
 
     @property
     def environment(self) -> dict[str, str]:
-        """Nothing of the user's own, whose tokens or proxy could lead off this machine."""
+        """None of the user's own variables, whose tokens or proxy could lead to a real service."""
         return {
             "PATH": os.defpath,
             "SLACK_API_URL": self.sandbox.api_url,
@@ -91,7 +91,7 @@ class Stage:
         }
 
     def spawn(self, command: Sequence[str | Path], environment: Mapping[str, str]) -> Process:
-        # Or a collection over the sandbox's thousands of cards would be counted against whoever is being timed.
+        # Otherwise garbage collection of the sandbox's thousands of cards would count against whoever is timed.
         gc.freeze()
         self._processes.append(Process(command, environment, self.folder / f"{time.time_ns()}.log"))
         return self._processes[-1]
@@ -117,11 +117,11 @@ class Stage:
         return next((each for each in self.sandbox.messages(ask.channel) if ask.subject in each.fallback), None)
 
     async def until(self, condition: Callable[[], T | None], what: str, timeout: float = 60) -> T:
-        """For what happens in Slack, which is noticed at once."""
+        """Waits for a condition in Slack, which is noticed at once."""
         return await self._within(self.sandbox.until(condition, timeout), what)
 
     async def eventually(self, condition: Callable[[], Awaitable[object]], what: str, timeout: float = 300) -> None:
-        """For anything else, which is looked at four times a second."""
+        """Waits for any other condition, checking it four times a second."""
 
         async def poll() -> None:
             while not await condition():

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Load:
-    """On Airflow, in a minute."""
+    """The load on Airflow, per minute."""
 
     busy_seconds: float
     calls: float
@@ -35,7 +35,7 @@ def is_closed(card: Message) -> bool:
 
 
 async def until_closed(stage: Stage, card: Message, cause: Awaitable[object]) -> float:
-    """From when the cause is done."""
+    """Timed from when `cause` returns."""
     await cause
     began = time.time()
     await stage.until(lambda: is_closed(card), "a card to close")
@@ -53,7 +53,7 @@ async def new_card(stage: Stage, team: int) -> float:
 
 
 async def modal(stage: Stage, cause: Awaitable[object], showing: str) -> float:
-    """From when the cause begins."""
+    """Timed from when `cause` begins."""
     began, person = time.time(), stage.approver
     await cause
     await stage.until(lambda: person.modal and showing in person.modal.text, f"a modal with {showing!r}")
@@ -61,7 +61,7 @@ async def modal(stage: Stage, cause: Awaitable[object], showing: str) -> float:
 
 
 async def staggered(stage: Stage, sample: Callable[[T], Awaitable[float]], items: Sequence[T]) -> list[float]:
-    """About one a second, whether or not the last has ended, so that they fall all over a polling cycle."""
+    """Starts about one sample a second, without waiting for the last, so that they cover a polling cycle."""
     async with asyncio.TaskGroup() as group:
         samples = []
         for item in items:
@@ -71,7 +71,7 @@ async def staggered(stage: Stage, sample: Callable[[T], Awaitable[float]], items
 
 
 async def idle_load(stage: Stage) -> Load:
-    """Over two of the bot's sweeps."""
+    """Measured over two of the bot's sweeps."""
     began, writes = time.time(), stage.workspace.calls_to("chat.postMessage", "chat.update")
     await asyncio.sleep(3 if stage.rig.quick else 20)
     ended = time.time()

@@ -9,7 +9,7 @@ import stamina
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
-# Below a warning, these log whole requests, rows and signed URLs.
+# Below the warning level, these libraries log whole requests, rows and signed URLs.
 _LIBRARIES = ("slack_sdk", "slack_bolt", "httpx", "httpcore", "aiohttp", "sqlalchemy", "aiosqlite", "psycopg")
 _ALSO_NOISY = ("alembic", "asyncio", "markdown_it")
 
@@ -63,7 +63,7 @@ def configure(level: str, stream: TextIO | None = None) -> None:
     )
     logging.basicConfig(handlers=[handler], level=level.upper(), force=True)
     logging.captureWarnings(True)
-    # Its own hook logs a call's arguments, which hold bodies and form values.
+    # stamina's default hook logs a call's arguments, which hold bodies and form values.
     stamina.instrumentation.set_on_retry_hooks([_log_retry])
     for name in (*_LIBRARIES, *_ALSO_NOISY):
         logging.getLogger(name).setLevel(max(logging.WARNING, logging.root.level))

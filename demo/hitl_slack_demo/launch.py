@@ -66,7 +66,7 @@ def _run(stack: ExitStack, real_slack: bool) -> None:
 
     _say("Starting the bot")
     port = free_port()
-    # It runs in an empty folder, so it finds no .env.
+    # The bot runs in an empty folder, so it finds no .env.
     command = [sys.executable, "-m", "hitl_slack_bot", "run"]
     bot = Process(command, bot_environment(slack, airflow.url, port), folder / "bot.log")
     stack.callback(bot.kill)

@@ -73,7 +73,7 @@ class LocalAirflow:
 
     version: str = DEFAULT_VERSION
     home: Path | None = None
-    """Kept afterwards, with its database. By default a temporary folder."""
+    """A folder that is kept afterwards, with Airflow's database. By default a temporary one is used."""
     dags: Sequence[Path] = (EXAMPLE_DAGS,)
     auth: Literal["simple", "fab"] = "simple"
     prefix: str = ""
@@ -83,7 +83,7 @@ class LocalAirflow:
     """Makes the connection `slack_api_default`, which without `slack_api_url` leads to the real Slack."""
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     components: Sequence[str] | None = None
-    """By default all, less the triggerer from 3.3 on, where waiting for a person does not need one."""
+    """By default all components, less the triggerer from 3.3 on, where waiting for a person does not need one."""
     progress: Progress = print
     port: int = 0
 
@@ -147,7 +147,7 @@ class LocalAirflow:
             self.stop("python")
 
     def wait_for(self, condition: Callable[[], T | None], what: str = "a condition", timeout: float = 120) -> T:
-        """The condition's first true value. Gives up at once if a component dies."""
+        """Waits for the condition's first true value. Gives up at once if a component dies."""
         give_up = time.monotonic() + timeout
         while not (value := condition()):
             for name, process in self._running.items():
@@ -161,7 +161,7 @@ class LocalAirflow:
     def _spawn(self, name: str, *arguments: str) -> Process:
         command: list[str | Path] = [self.python, *arguments]
         if name == "triggerer":
-            # On 3.1 it exits if a trigger is cancelled in the middle of a call. A deployment would start it again.
+            # On 3.1 the triggerer exits if a trigger is cancelled during a call. A deployment would restart it.
             command = restarting(command)
         self._running[name] = Process(command, self._environment(name), self.folder / f"{name}.log")
         return self._running[name]

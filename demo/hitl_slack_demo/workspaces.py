@@ -41,7 +41,7 @@ class Slack:
     tour: str
     examples: Sequence[str]
     bot_settings: Mapping[str, str] = field(repr=False)
-    """All but Airflow's address and the bot's own port."""
+    """The bot's settings, except Airflow's address and its own port."""
     network: Mapping[str, str] = field(default_factory=dict)
     """Changes to the environment of every process that calls this Slack."""
 
@@ -68,7 +68,7 @@ def real_workspace() -> Iterator[Slack]:
     from hitl_slack_bot.settings.sources import gather
 
     chosen = {name: value for name, value in gather(None).items() if name.startswith(_FOR_A_REAL_WORKSPACE)}
-    # Its people have no users in the demo's Airflow, so the bot answers under its own account.
+    # This workspace's people have no users in the demo's Airflow, so the bot answers under its own account.
     chosen = {"HITL_SLACK_CHANNEL": "#approvals", **chosen, **_login("answerbot")}
     checked = load_settings(chosen | {"AIRFLOW_HOST": "http://127.0.0.1"})
     if checked.slack_app_token is None:

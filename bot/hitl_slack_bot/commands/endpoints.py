@@ -22,7 +22,7 @@ from hitl_slack_bot.store.store import Store
 
 _CHECK_WITHIN = 3
 # The port takes no login, so a stream of probes must not become a stream of calls to Slack and Airflow.
-_CHECK_LASTS = 2
+_CACHE_CHECK_FOR = 2
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Endpoints:
     socket: AsyncSocketModeHandler | None
 
     def __post_init__(self) -> None:
-        self._reachable = alru_cache(ttl=_CHECK_LASTS)(self._check)
+        self._reachable = alru_cache(ttl=_CACHE_CHECK_FOR)(self._check)
 
     async def health(self, _: web.Request) -> web.Response:
         stuck = self.metrics.stuck_loops()
@@ -47,7 +47,7 @@ class Endpoints:
 
     async def scrape(self, _: web.Request) -> web.Response:
         metrics = self.metrics
-        # With the database down, the error counts matter most.
+        # Serve the other metrics even with the database down, which is when the error counts matter most.
         with suppress(Outage):
             waiting, oldest = await self.store.requests.backlog()
             metrics.waiting.set(waiting)

@@ -29,7 +29,7 @@ log = structlog.get_logger()
 
 T = TypeVar("T")
 
-_AIRFLOW_AT_START = 10
+_FIRST_CHECK_WITHIN = 10
 
 
 def run(settings: Settings) -> None:
@@ -53,9 +53,9 @@ async def _until_stopped(settings: Settings) -> None:
 
 async def _run(settings: Settings) -> None:
     async with AsyncExitStack() as stack:
-        app = await _open(settings, stack)
+        app = await _build_app(settings, stack)
         stack.push_async_callback(app.stop)
-        socket = await _connect(app.bolt, settings, stack) if settings.slack_app_token else None
+        socket = await _open_socket(app.bolt, settings, stack) if settings.slack_app_token else None
         if settings.port is not None:
             endpoints = Endpoints(app.store, app.airflow, app.slack, app.metrics, app.bolt, socket)
             await stack.enter_async_context(serve(endpoints, settings.bind, settings.port))
@@ -64,7 +64,7 @@ async def _run(settings: Settings) -> None:
         await asyncio.Future()
 
 
-async def _open(settings: Settings, stack: AsyncExitStack) -> App:
+async def _build_app(settings: Settings, stack: AsyncExitStack) -> App:
     database = Database.at(settings.database_url)
     stack.push_async_callback(database.close)
     await database.migrate()
@@ -72,7 +72,7 @@ async def _open(settings: Settings, stack: AsyncExitStack) -> App:
     stack.push_async_callback(airflow.aclose)
     session = await stack.enter_async_context(aiohttp.ClientSession())
     slack = SlackApi.connect(settings.slack_bot_token.get_secret_value(), settings.slack_api_url, session)
-    directory = await _from_slack("SLACK_BOT_TOKEN", Directory.of(slack))
+    directory = await _explaining_failure("SLACK_BOT_TOKEN", Directory.of(slack))
     await _check_airflow(airflow)
     timing = Timing(hold=settings.hold_seconds, keep_requests=settings.keep_requests, keep_audit=settings.keep_audit)
     urls = settings.airflow_host, settings.airflow_public_url
@@ -84,13 +84,13 @@ async def _open(settings: Settings, stack: AsyncExitStack) -> App:
 async def _check_airflow(airflow: AirflowClient) -> None:
     """Wrong settings stop the bot. An Airflow that is only down does not, since the two are often started together."""
     try:
-        async with asyncio.timeout(_AIRFLOW_AT_START):
+        async with asyncio.timeout(_FIRST_CHECK_WITHIN):
             await HitlClient(airflow).waiting(limit=1)
     except (AirflowUnavailable, TimeoutError) as error:
         log.warning("Airflow cannot be reached yet; the bot keeps trying", error=str(error))
 
 
-async def _from_slack(setting: str, call: Awaitable[T]) -> T:
+async def _explaining_failure(setting: str, call: Awaitable[T]) -> T:
     try:
         return await call
     except SlackRefused as error:
@@ -99,12 +99,12 @@ async def _from_slack(setting: str, call: Awaitable[T]) -> T:
         raise Problem(f"SLACK_API_URL: {error}; check the address, the network and any proxy") from None
 
 
-async def _connect(app: AsyncApp, settings: Settings, stack: AsyncExitStack) -> AsyncSocketModeHandler:
+async def _open_socket(app: AsyncApp, settings: Settings, stack: AsyncExitStack) -> AsyncSocketModeHandler:
     assert settings.slack_app_token
     token = settings.slack_app_token.get_secret_value()
     client = AsyncWebClient(token, base_url=settings.slack_api_url, retry_handlers=[])
-    # Asked for here, because the SDK would retry a wrong token for ever.
-    opened = await _from_slack("SLACK_APP_TOKEN", SlackApi(client).call_with_retries("apps.connections.open"))
+    # The socket's address is asked for here, because the SDK would retry a wrong token for ever.
+    opened = await _explaining_failure("SLACK_APP_TOKEN", SlackApi(client).call_with_retries("apps.connections.open"))
     handler = AsyncSocketModeHandler(app, token, web_client=client, ping_interval=5)
     stack.push_async_callback(handler.close_async)
     handler.client.wss_uri = opened["url"]

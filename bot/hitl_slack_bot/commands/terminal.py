@@ -7,5 +7,5 @@ _ACTIVE = re.compile(r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-
 
 
 def inert(text: str) -> str:
-    """One line, in which whatever a terminal would act on is spelled out."""
+    """The text on one line, with every character that a terminal would act on escaped."""
     return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text)

@@ -32,10 +32,10 @@ class AwaitsReview(Exception):
 @dataclass
 class Drawing:
     layouts: Iterator[dict[str, Any]]
-    """Plainer ones, for when Slack refuses `content`."""
+    """Plainer layouts, to try in order if Slack refuses `content`."""
     content: dict[str, Any]
     is_open: bool
-    """Whether it is still worth posting, as against only correcting."""
+    """Whether the message is still worth posting. If not, it is only updated where it exists already."""
 
     @property
     def digest(self) -> str:
@@ -73,7 +73,7 @@ class Painter:
         rules = rules_for(request.terms, self.cards.routing)
         if not request.outcome and is_misplaced(request, rules) and not rules.link_only:
             raise AwaitsReview
-        # In a thread, so that a large request delays nobody's acknowledgement.
+        # In a thread, so that drawing a large request does not delay the acknowledgement of a click.
         return await asyncio.to_thread(_drawing, message, card.layouts(), is_open=request.outcome is None)
 
     async def _parent(self, message: Message) -> Drawing | None:
@@ -95,7 +95,7 @@ def _drawing(message: Message, layouts: list[Callable[[], dict[str, Any]]], *, i
             except Exception as error:
                 if layout is layouts[-1]:
                     raise
-                # Without its message, which could quote a body or a value.
+                # Log only the error's type: its message could quote a body or a value.
                 log.error("a card could not be drawn, so a plainer one is", error=type(error).__name__)
             else:
                 yield content | {"blocks": marked(content["blocks"], message.id)}

@@ -24,7 +24,7 @@ log = structlog.get_logger()
 
 _BAD_LAYOUT = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"}
 _NOT_EDITABLE = {"message_not_found", "cant_update_message"}
-_PARENT_EVERY = 3
+_BETWEEN_PARENT_UPDATES = 3
 
 
 @dataclass
@@ -42,8 +42,8 @@ class Outbox:
     def __post_init__(self) -> None:
         self._lanes = Lanes(self.leadership.workers, "delivery", self._deliver)
         self._lock = Locks()
-        self._unconfirmed: set[str] = set()
-        self._parent_due: LRUCache[str, float] = LRUCache(1_024)
+        self._unconfirmed_updates: set[str] = set()
+        self._next_parent_update: LRUCache[str, float] = LRUCache(1_024)
 
     async def start(self, collect_every: float) -> None:
         # The last leader may have died between an update and its record.
@@ -65,11 +65,11 @@ class Outbox:
             write = await self._plan(await self.messages.get(message_id))
         if not isinstance(write, Write):
             return write
-        # Outside the lock, so that a card that waits for the rate limit does not hold up its own closing.
+        # Wait outside the lock, so that a routine update cannot hold up a more urgent one of the same message.
         await self.slack.wait_for_rate_limit(write.method, lane[0], write.params["channel"])
         async with self._lock(message_id):
-            if (now := await self.messages.get(message_id)) != write.delivery:
-                newer = await self._plan(now)
+            if (latest := await self.messages.get(message_id)) != write.delivery:
+                newer = await self._plan(latest)
                 if not isinstance(newer, Write):
                     return newer
                 if newer.method != write.method:
@@ -89,10 +89,12 @@ class Outbox:
         message = delivery.message
         if message.kind == "private":
             return await self._plan_private(delivery)
-        if wait := self.undeliverable.wait(delivery) or max(self._parent_due.get(message.id, 0) - monotonic(), 0):
+        if wait := self.undeliverable.wait(delivery) or max(
+            self._next_parent_update.get(message.id, 0) - monotonic(), 0
+        ):
             return wait
         try:
-            return await self.planner.plan(delivery, force=message.id in self._unconfirmed)
+            return await self.planner.plan(delivery, force=message.id in self._unconfirmed_updates)
         except SlackRefused as error:
             return await self.undeliverable.report(delivery, error)
 
@@ -102,7 +104,7 @@ class Outbox:
         if drawing is None or not delivery.stale:
             return None
         if not drawing.is_open:
-            await self._send_directly(delivery)
+            await self._queue_as_direct_message(delivery)
             return None
         params = {"channel": message.target, "user": message.user, "thread_ts": message.thread_ts}
         return Write("chat.postEphemeral", delivery, drawing, params)
@@ -122,17 +124,17 @@ class Outbox:
                 await self.history.remove(ref)
                 return 0
         else:
-            self._unconfirmed.add(message.id)
+            self._unconfirmed_updates.add(message.id)
             try:
                 await self._send(write, urgency)
             finally:
                 if not self.leadership.is_valid():
-                    # This may have landed after a newer leader's update, and only that leader can put it right.
+                    # This update may have overwritten a newer leader's, so have that leader send the message again.
                     await asyncio.shield(self.messages.invalidate([message.id]))
         await self.transactions.mark_shown(delivery, write.drawing.digest)
-        self._unconfirmed.discard(message.id)
+        self._unconfirmed_updates.discard(message.id)
         if message.kind == "group":
-            self._parent_due[message.id] = monotonic() + _PARENT_EVERY
+            self._next_parent_update[message.id] = monotonic() + _BETWEEN_PARENT_UPDATES
         return None
 
     async def _send(self, write: Write, urgency: Urgency) -> dict[str, Any]:
@@ -150,18 +152,18 @@ class Outbox:
 
     async def _refused(self, delivery: Delivery, error: SlackRefused) -> float | None:
         if delivery.message.kind == "private":
-            await self._send_directly(delivery)
+            await self._queue_as_direct_message(delivery)
             return None
         if error.code in _NOT_EDITABLE:
             log.info("the message cannot be edited, so a new one is posted", error=error.code)
-            self._unconfirmed.discard(delivery.message.id)
+            self._unconfirmed_updates.discard(delivery.message.id)
             await self.transactions.change_message(delivery.message.id, channel_id=None, ts=None, digest=None)
             return 0
         if error.code in _BAD_LAYOUT:
             raise error
         return await self.undeliverable.report(delivery, error)
 
-    async def _send_directly(self, private: Delivery) -> None:
+    async def _queue_as_direct_message(self, private: Delivery) -> None:
         message = private.message
         assert message.user and message.note
         async with self.transactions.begin() as transaction:

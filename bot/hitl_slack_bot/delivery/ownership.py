@@ -16,9 +16,9 @@ _MOST_TRIED = 20
 
 @dataclass
 class Ownership:
-    """A database has a random name, which its cards carry. After a loss, a new one takes over the earlier name if
-    Airflow, at the same address, proves to have asked one of those cards' requests. An address alone proves nothing:
-    many Airflows are at localhost.
+    """A database has a random name, which its cards carry. When it is lost, the new database adopts the old name if
+    the Airflow at the same address has the request of one of those cards. The address alone proves nothing: many
+    Airflows are at localhost.
     """
 
     store: Store
@@ -26,29 +26,29 @@ class Ownership:
     source: Source
     address: str
     names: tuple[str, ...] = ()
-    """The first is the database's own."""
+    """This database's own name, then those that it has adopted."""
 
     async def load(self) -> None:
         self.names = tuple((await self.store.facts()).get(_OWNER, "").split())
         if not self.names:
-            await self._take(self._prefix + uuid4().hex[:12])
+            await self._adopt(self._prefix + uuid4().hex[:12])
 
     @property
     def _prefix(self) -> str:
         return fingerprint(self.address)[:8]
 
     async def own(self, tags: Sequence[Tag]) -> set[Tag]:
-        """Those of these tags that are this bot's."""
+        """The tags that belong to this bot. Adopts an earlier database's name where a tag proves it."""
         has_asked = self.source.has_asked
         for name in sorted({tag.owner for tag in tags if tag.owner and self.may_be_own(tag)}):
             for tag in [tag for tag in tags if tag.owner == name][:_MOST_TRIED]:
                 if name not in self.names and await has_asked(tag.attempt):
-                    await self._take(name)
+                    await self._adopt(name)
         return {tag for tag in tags if tag.owner in self.names or (not tag.owner and await has_asked(tag.attempt))}
 
     def may_be_own(self, tag: Tag) -> bool:
         return tag.owner is not None and tag.owner.startswith(self._prefix)
 
-    async def _take(self, name: str) -> None:
+    async def _adopt(self, name: str) -> None:
         await self.transactions.remember(_OWNER, " ".join([*self.names, name]))
         self.names += (name,)

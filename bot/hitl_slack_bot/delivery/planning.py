@@ -14,9 +14,9 @@ from hitl_slack_bot.slack.blocks import NO_UNFURL
 from hitl_slack_bot.store.messages import Messages
 from hitl_slack_bot.tracking.inherited import Inherited
 
-_POST_SETTLES = 5
+_POST_SHOWS_WITHIN = 5
 _CLOCK_SKEW = 120
-_SOON = 1
+_RETRY_SOON = 1
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Planner:
     recovery: Recovery
     inherited: Inherited
     queue_restore: Callable[[str], None]
-    """Has the request behind a card that was found stored, after which the card is queued again."""
+    """Asks for a recovered card's request to be rebuilt and stored. The card is then queued again."""
     has_seen_all: Callable[[], bool]
 
     def __post_init__(self) -> None:
@@ -53,18 +53,18 @@ class Planner:
             self.queue_restore(message.id)
             return None
         if await self.inherited.blocks_edit(message.id):
-            return _SOON
+            return _RETRY_SOON
         try:
             drawing = await self.painter.draw(message)
         except AwaitsReview:
             return None
         may_post = (drawing and drawing.is_open) or delivery.posting_since is not None
         needs_search = delivery.offer or (delivery.ref is None and may_post)
-        if needs_search and (located := await self._locate(delivery)) != delivery:
+        if needs_search and (located := await self._find_existing(delivery)) != delivery:
             return await self.plan(located, force=force)
         if drawing is None and message.origin:
             if not self.has_seen_all():
-                return _SOON
+                return _RETRY_SOON
             drawing = self.painter.draw_forgotten(message)
         ref = delivery.ref
         if drawing and not ref and may_post:
@@ -74,8 +74,8 @@ class Planner:
         await self.transactions.mark_shown(delivery, delivery.digest)
         return None
 
-    async def _locate(self, delivery: Delivery) -> Delivery:
-        """Looks for a message that is this one already: one that the store forgot, or the notifier's."""
+    async def _find_existing(self, delivery: Delivery) -> Delivery:
+        """Looks in Slack for a message to reuse before posting: one that the store lost, or the notifier's."""
         message, offer = delivery.message, delivery.offer
         if message.note is None:
             await self.recovery.search(offer.channel_id if offer else await self.channels.resolve(message.target))
@@ -87,7 +87,7 @@ class Planner:
         # An Airflow that was cloned from another has its hand-offs, and so points at its cards.
         is_taken = offer in self.recovery.foreign or await self.messages.bind(message.id, offer)
         if not is_taken and message.kind == "group" and not await self.messages.owner_of(offer):
-            # Index 0 ran after the parent was posted for another index.
+            # Index 0's notifier posted after another index had got the parent, so its message is spare.
             await self.recovery.history.remove(offer)
         await self.transactions.change_message(message.id, offer=None)
 
@@ -95,7 +95,7 @@ class Planner:
         message = delivery.message
         parent = await self.messages.get(message.parent) if message.parent else None
         if parent and parent.ref is None and parent.stale:
-            return _SOON
+            return _RETRY_SOON
         if parent and await self.messages.get(message.id) != delivery:
             # The search that found the parent may have found this one too.
             return 0
@@ -108,9 +108,9 @@ class Planner:
 
     async def _find_post(self, message: Message, since: float, channel: str, thread_ts: str | None) -> float:
         """Slack takes no idempotency key, so a post that got no reply is looked for before it is made again."""
-        if (wait := self._unanswered_since.setdefault(message.id, monotonic()) + _POST_SETTLES - monotonic()) > 0:
+        if (wait := self._unanswered_since.setdefault(message.id, monotonic()) + _POST_SHOWS_WITHIN - monotonic()) > 0:
             return wait
-        # By Slack's own clock too, since this machine's may be ahead of it.
+        # Search back to the newest card's time in Slack too, since the bot's clock may be ahead of Slack's.
         oldest = min(since, (await self.messages.newest_cards()).get(channel, 0)) - _CLOCK_SKEW
         async for found in self.recovery.history.since(channel, max(oldest, since - 86_400), thread_ts):
             is_own = message.note or (found.tag and found.tag.owner in (None, *self.recovery.ownership.names))

@@ -24,6 +24,7 @@ _LOOK_BACK = 30 * 86_400
 # A notifier's message becomes a card some time after it was posted.
 _OVERLAP = 600
 _CLOCK_ERROR = 86_400
+_LIST_CHANNELS = "*"
 
 
 @dataclass
@@ -43,27 +44,27 @@ class Recovery:
         """Returns once this leader has searched the channel."""
         self._visits = Lanes(self.workers, "recovery", self._visit)
         self._repeats = Lanes(self.workers, "recovery", lambda channel, _: self._search(channel))
-        self._known_until: dict[str, float] = {}
+        self._newest_known: dict[str, float] = {}
         self._open_threads: dict[MessageRef, str] = {}
         self.foreign: set[MessageRef] = set()
 
     async def load(self) -> None:
         store = self.store
         await self.ownership.load()
-        self._known_until = await store.messages.newest_cards()
+        self._newest_known = await store.messages.newest_cards()
         parents = [await store.messages.get(group) for group in await store.requests.open_groups()]
         self._open_threads = {parent.ref: parent.message.id for parent in parents if parent and parent.ref}
 
     def start(self) -> None:
-        self._visits.put("", "")
+        self._visits.put("", _LIST_CHANNELS)
 
     async def _visit(self, channel: str, _: object) -> None:
-        """Cards whose requests ended unseen have no new delivery to trigger the search, so every channel gets one."""
-        if not channel:
+        """Searches every channel once, since a card whose request ended unseen has no delivery to start a search."""
+        if channel == _LIST_CHANNELS:
             known = await self.store.facts()
             for each in (await self.directory.channels_of(None)).values():
                 # A workspace can have thousands of direct conversations, and few of them hold cards.
-                if each.name or each.id in self._known_until or _fact(each.id) not in known:
+                if each.name or each.id in self._newest_known or _searched_fact(each.id) not in known:
                     self._visits.put("", each.id)
             return
         try:
@@ -74,17 +75,17 @@ class Recovery:
     async def _search(self, channel: str) -> None:
         store, now = self.store, self.now()
         oldest = now - _LOOK_BACK
-        if (searched := (await store.facts()).get(_fact(channel))) is not None:
-            oldest = max(oldest, float(searched or 0) - _CLOCK_ERROR, self._known_until.get(channel, 0) - _OVERLAP)
-        heads = [found async for found in self.history.since(channel, oldest) if found.tag]
-        heads = [found for found in reversed(heads) if not await store.messages.owner_of(found.ref)]
-        threads = {found.ref: found.id for found in heads if found.has_replies}
+        if (searched := (await store.facts()).get(_searched_fact(channel))) is not None:
+            oldest = max(oldest, float(searched or 0) - _CLOCK_ERROR, self._newest_known.get(channel, 0) - _OVERLAP)
+        top_level = [found async for found in self.history.since(channel, oldest) if found.tag]
+        top_level = [found for found in reversed(top_level) if not await store.messages.owner_of(found.ref)]
+        threads = {found.ref: found.id for found in top_level if found.has_replies}
         threads |= {ref: group for ref, group in self._open_threads.items() if ref.channel_id == channel}
         replies = {ref: [each async for each in self.history.since(channel, oldest, ref.ts)] for ref in threads}
         names = self.ownership.names
-        own = await self.ownership.own([each.tag for each in chain(heads, *replies.values()) if each.tag])
-        self.foreign -= {found.ref for found in heads}
-        self.foreign |= {found.ref for found in heads if found.tag not in own}
+        own = await self.ownership.own([each.tag for each in chain(top_level, *replies.values()) if each.tag])
+        self.foreign -= {found.ref for found in top_level}
+        self.foreign |= {found.ref for found in top_level if found.tag not in own}
         if self.ownership.names != names:
             # Cards of the database that was just recognised may have been passed over in other channels.
             for other in sorted({ref.channel_id for ref in self.foreign} - {channel}):
@@ -93,26 +94,26 @@ class Recovery:
         for ref in [ref for ref in threads if ref not in self.foreign]:
             for reply in replies[ref]:
                 if not await store.messages.owner_of(reply.ref):
-                    await self._claim(reply, threads[ref])
+                    await self._store_found(reply, threads[ref])
         # Oldest first, so that a search that is cut short is taken up again where it stopped.
-        for found in heads:
+        for found in top_level:
             if found.ref not in self.foreign:
-                await self._claim(found, parent=None)
-        if not any(self.ownership.may_be_own(found.tag) for found in heads if found.tag and found.tag not in own):
-            await self.transactions.remember(_fact(channel), str(now))
+                await self._store_found(found, parent=None)
+        if not any(self.ownership.may_be_own(found.tag) for found in top_level if found.tag and found.tag not in own):
+            await self.transactions.remember(_searched_fact(channel), str(now))
 
-    async def _claim(self, found: Found, parent: str | None) -> None:
+    async def _store_found(self, found: Found, parent: str | None) -> None:
         origin, channel = found.origin, found.ref.channel_id
         kind = "note" if origin is None else "card" if found.id.startswith(origin.attempt.key) else "group"
         message = Message(id=found.id, kind=kind, target=channel, parent=parent, origin=origin)
         messages = self.store.messages
-        is_its_place = await messages.found(message, found.ref, self.now(), stale=origin is not None)
-        if origin and is_its_place:
+        is_bound = await messages.found(message, found.ref, self.now(), stale=origin is not None)
+        if origin and is_bound:
             self.transactions.queue(QueuedMessage(found.id, channel, Urgency.CLOSING))
         elif origin:
-            # The request has a card elsewhere by now, and this one's buttons would never go.
+            # The request has another card by now, so nothing would ever close this one.
             await self.history.remove(found.ref)
 
 
-def _fact(channel: str) -> str:
+def _searched_fact(channel: str) -> str:
     return f"searched:{channel}"

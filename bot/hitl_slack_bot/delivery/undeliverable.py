@@ -29,7 +29,7 @@ class Undeliverable:
         self._paused_until: dict[str, float] = {}
 
     def wait(self, delivery: Delivery) -> float:
-        """A bad channel is tried now and then, not once for each message, or it would use up everyone's rate limit."""
+        """Seconds until a refusing channel is tried again. A try for each message would use up the rate limit."""
         return max(self._paused_until.get(_channel(delivery), 0) - monotonic(), 0)
 
     async def report(self, delivery: Delivery, error: SlackRefused) -> float:
@@ -55,5 +55,5 @@ class Undeliverable:
 
 
 def _channel(delivery: Delivery) -> str:
-    """By id once it is posted, because the name may since have passed to a healthy channel."""
+    """The channel's id once the message is posted, because its name may since have passed to another channel."""
     return delivery.ref.channel_id if delivery.ref else delivery.message.target

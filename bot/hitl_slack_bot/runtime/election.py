@@ -1,7 +1,7 @@
 """Picks the replica that leads.
 
-Replicas never compare clocks. One takes over when it has itself seen the lease stand still for its whole length, and
-the leader stops acting well before that could have happened.
+Replicas never compare clocks. A replica takes over once it has seen no renewal for the lease's whole length, and the
+leader stops acting well before that could have happened.
 """
 
 import asyncio
@@ -20,8 +20,8 @@ from hitl_slack_bot.store.lease import Heartbeat, Lease
 log = structlog.get_logger()
 
 _TRUSTED_SHARE = 2 / 3
-_BEATS_PER_LEASE = 8
-_GRACE = 6
+_RENEWALS_PER_LEASE = 8
+_FINISH_EFFECTS_WITHIN = 6
 
 
 class Election:
@@ -37,7 +37,7 @@ class Election:
         self.leadership: Leadership | None = None
 
     def start(self) -> None:
-        self._workers.every(self._length / _BEATS_PER_LEASE, "lease", self._renew_or_take)
+        self._workers.every(self._length / _RENEWALS_PER_LEASE, "lease", self._renew_or_take)
 
     async def stop(self) -> None:
         await self._workers.stop()
@@ -69,7 +69,7 @@ class Election:
         try:
             await self._lead(leadership)
         except Exception:
-            # With only some of its loops running it would hold the lease and not do the work.
+            # A leader with only some of its loops running would hold the lease and not do the work.
             leadership.resign()
             raise
 
@@ -77,12 +77,12 @@ class Election:
         if (leadership := self.leadership) is None:
             return
         with suppress(TimeoutError):
-            await asyncio.wait_for(leadership.finish_effects(), _GRACE)
+            await asyncio.wait_for(leadership.finish_effects(), _FINISH_EFFECTS_WITHIN)
         leadership.valid_until = 0
         await leadership.workers.stop()
         self.leadership = None
         self._metrics.leader.set(0)
         log.info("no longer leading")
-        # If this fails the lease runs out by itself.
+        # If the release fails, the lease runs out by itself.
         with suppress(StoreError, TimeoutError):
             await asyncio.wait_for(self._lease.release(leadership.holder), 1)

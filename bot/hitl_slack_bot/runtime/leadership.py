@@ -28,7 +28,7 @@ class Leadership:
 
     @asynccontextmanager
     async def effect(self) -> AsyncIterator[None]:
-        """Wraps a write to Slack or Airflow and the record of it, so that a clean stop does not come between them."""
+        """Wraps a write to Slack or Airflow and the record of it, so that a clean stop waits for both."""
         if self._closing or not self.is_valid():
             raise LeaseLost
         self._effects += 1

@@ -1,4 +1,4 @@
-"""What a running bot tells about itself: its metrics, and whether its loops still run."""
+"""The bot's Prometheus metrics, and the health check's record of whether its loops still run."""
 
 import time
 

@@ -1,4 +1,4 @@
-"""The bot's pace, and its clocks."""
+"""The bot's intervals and timeouts, and its clocks."""
 
 import asyncio
 from collections.abc import Callable
@@ -9,16 +9,16 @@ Clock = Callable[[], float]
 
 
 def monotonic() -> float:
-    """For measuring waits, which the time of day cannot: it can be set forward or back."""
+    """The clock for measuring waits. Unlike the time of day, it is never set forward or back."""
     return asyncio.get_running_loop().time()
 
 
 @dataclass(frozen=True)
 class Timing:
-    """In seconds."""
+    """In seconds. `watch`, `sweep`, `due` and `patrol` are the pauses between the rounds of background loops."""
 
     hold: float = 10
-    """Before Airflow 3.4, an answer sooner than this after the task began to wait can fail it."""
+    """Before Airflow 3.4, an answer sooner than this after the task began to wait can fail the task."""
     watch: float = 1
     sweep: float = 10
     clicks: float = 0.1

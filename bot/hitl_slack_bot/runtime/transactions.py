@@ -18,7 +18,7 @@ from hitl_slack_bot.store.store import Store
 
 @dataclass
 class Transactions:
-    """Each is tied to the lease, so they run one at a time, and a leader that stalls and wakes changes nothing."""
+    """Each transaction locks the lease's row, so they run one at a time, and a deposed leader changes nothing."""
 
     store: Store
     holder: str
@@ -60,7 +60,7 @@ class Transactions:
 
 @dataclass
 class Transaction:
-    """Queues messages together with the change that causes them. It must not wait on Slack or Airflow."""
+    """Queues messages together with the change that causes them. Never call Slack or Airflow inside one."""
 
     connection: AsyncConnection
     messages: Messages
@@ -74,7 +74,7 @@ class Transaction:
         self.queued.append(QueuedMessage(message.id, message.target, urgency))
 
     async def redraw(self, request: Request, urgency: Urgency) -> None:
-        # A parent's counts are never as urgent as a click's own card, nor left behind a backlog.
+        # Update a mapped task's parent after the card that was clicked, but before any backlog.
         of_parent = min(max(urgency, Urgency.CLOSING), Urgency.FRESH)
         for message_id, how_urgent in ((request.card, urgency), (request.group, of_parent)):
             if message_id:
@@ -84,10 +84,10 @@ class Transaction:
     async def reply(
         self, request: Request, occasion: str, note: Note, urgency: Urgency = Urgency.FRESH, until: float | None = None
     ) -> None:
-        """A note in the request's thread, once for each occasion."""
+        """Queues a note in the request's thread. A second note with the same `occasion` is dropped."""
         message = Message(id=fingerprint(request.thread, occasion), kind="note", target=request.target, note=note)
         await self.add(message.but(parent=request.thread, until=until), urgency)
 
     async def message(self, user: str, occasion: str, note: Note, urgency: Urgency = Urgency.FRESH) -> None:
-        """A direct message, once for each occasion."""
+        """Queues a direct message. A second one with the same `occasion` is dropped."""
         await self.add(Message(id=fingerprint(user, occasion), kind="note", target=user, note=note), urgency)

@@ -29,7 +29,7 @@ class _Result:
 
 
 class Workers:
-    """Tasks that end together."""
+    """A group of background tasks that are stopped together."""
 
     def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics

@@ -19,22 +19,22 @@ S = TypeVar("S", bound=DatabaseSettings)
 
 # The notifier's switch and the demo's settings, which can share an environment with the bot.
 _NOT_THE_BOTS = re.compile(r"HITL_SLACK_(NOTIFY|DEMO_\w+)")
-_ALIKE = 0.88
+_MIN_SIMILARITY = 0.88
 
 
 def load_settings(environment: Mapping[str, str] | None = None) -> Settings:
     """From the process's environment over `./.env`, or, given a mapping, from that alone."""
     written = gather(environment)
     problems: list[str] = []
-    with _noting(problems):
+    with _collecting_into(problems):
         settings = _validated(Settings, written)
     if token_file := written.get("AIRFLOW_API_TOKEN_FILE"):
-        with _noting(problems):
+        with _collecting_into(problems):
             read_secret("AIRFLOW_API_TOKEN_FILE", token_file)
     routes: list[Route] = []
     people: dict[str, str] = {}
     if config := written.get("HITL_SLACK_CONFIG"):
-        with _noting(problems):
+        with _collecting_into(problems):
             routes, people = read_routes_file(Path(config))
     if problems:
         raise SettingsError(*(map(with_source, problems) if environment is None else problems))
@@ -52,7 +52,7 @@ def load_settings(environment: Mapping[str, str] | None = None) -> Settings:
 
 def settings_problems(environment: Mapping[str, str] | None = None) -> list[str]:
     problems: list[str] = []
-    with _noting(problems):
+    with _collecting_into(problems):
         load_settings(environment)
     return problems
 
@@ -62,18 +62,21 @@ def load_database_url(environment: Mapping[str, str] | None = None) -> str:
 
 
 def likely_slips(written: Mapping[str, str]) -> dict[str, str]:
-    """Names that look like a setting that is unset, with that setting. Each could as well be another program's."""
+    """Maps each likely typo to the unset setting that it resembles. The name could also be another program's."""
     unset = [name for name in NAMES if name not in written]
     return {
         name: meant[0]
         for name in written
         if name not in NAMES and not name.startswith(PREFIX)
-        if (meant := [each for each in unset if each == f"HITL_{name}"] or get_close_matches(name, unset, 1, _ALIKE))
+        if (
+            meant := [each for each in unset if each == f"HITL_{name}"]
+            or get_close_matches(name, unset, 1, _MIN_SIMILARITY)
+        )
     }
 
 
 @contextmanager
-def _noting(problems: list[str]) -> Iterator[None]:
+def _collecting_into(problems: list[str]) -> Iterator[None]:
     try:
         yield
     except SettingsError as error:

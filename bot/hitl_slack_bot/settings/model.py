@@ -32,7 +32,7 @@ def _not_set(setting: str, cure: str) -> PydanticCustomError:
 
 
 def _is_given(field: str, info: ValidationInfo) -> bool:
-    """An earlier field that is absent from `info.data` was given, and was invalid."""
+    """Pydantic leaves an invalid field out of `info.data`, so one that is absent there was given too."""
     return field not in info.data or info.data[field] is not None
 
 
@@ -53,7 +53,7 @@ class DatabaseSettings(BaseSettings):
 
 
 class Settings(DatabaseSettings):
-    """Made by `load_settings`, which adds the routes. A check across fields is on the last of them."""
+    """Made by `load_settings`, which adds the routes. A check of several fields validates the last of them."""
 
     slack_bot_token: _BotToken = Field(description="copy the xoxb- token from OAuth & Permissions in the Slack app")
     slack_signing_secret: _Token | None = None

@@ -10,7 +10,7 @@ MAX_FILE_BYTES = 1_000_000
 
 
 class SettingsError(Exception):
-    """Reads as the first of its problems."""
+    """Holds every problem found. Its message is the first of them."""
 
     def __init__(self, *problems: str) -> None:
         self.problems = [" ".join(problem.splitlines()) for problem in problems]
@@ -29,7 +29,7 @@ def explain(error: ErrorDetails) -> str:
 
 
 def read_text(path: Path, label: str) -> str:
-    """`label` stands for the path, which could be a secret written under the wrong name."""
+    """Errors show `label` in place of the path, which could be a secret written under the wrong name."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)

@@ -32,7 +32,7 @@ def with_source(problem: str) -> str:
 
 
 def from_file(name: str, written: Mapping[str, str]) -> dict[str, str]:
-    """The setting as its NAME_FILE gives it, if that is set."""
+    """Reads the setting from the file that NAME_FILE names. Empty if NAME_FILE is not set."""
     if (path := written.get(f"{name}_FILE")) is None:
         return {}
     if name in written:

@@ -1,4 +1,4 @@
-"""Calls to Slack's Web API: paced, never repeated behind the caller's back, and with failures sorted by meaning."""
+"""Calls to Slack's Web API: paced, retried only when the caller asks, and with failures sorted by meaning."""
 
 import asyncio
 import heapq
@@ -34,7 +34,7 @@ _PER_MINUTE = {
 }
 # New cards leave this share of a limit unused, so that closing one never has to wait for it.
 _RESERVE = 0.1
-# Slack documents that some of the work may have been done despite these.
+# Slack documents that a call which fails with one of these may still have taken effect.
 _UNSURE = {"internal_error", "fatal_error", "request_timeout", "service_unavailable"}
 
 
@@ -51,14 +51,14 @@ class SlackRefused(SlackError):
 
 
 class SlackBusy(SlackError):
-    """A rate limit. Nothing was done, and the next turn waits out `Retry-After`."""
+    """A rate limit. Nothing was done, and the next call waits out `Retry-After`."""
 
 
 class SlackUnsure(SlackError):
     """The call may or may not have taken effect."""
 
 
-class _Gate:
+class _RateLimit:
     """One of Slack's rate limits. The most urgent waiter goes first."""
 
     def __init__(self, calls: float, seconds: float) -> None:
@@ -98,20 +98,22 @@ class SlackApi:
     def __init__(self, client: AsyncWebClient, *, speed: float = 1) -> None:
         """`speed` multiplies the rate limits, for a sandbox that has none."""
         self.client = client
-        self._gates: dict[str, _Gate] = {method: _Gate(calls * speed, 60) for method, calls in _PER_MINUTE.items()}
-        self._channel_gates: dict[str, _Gate] = defaultdict(lambda: _Gate(1, 1 / speed))
+        self._limits: dict[str, _RateLimit] = {
+            method: _RateLimit(calls * speed, 60) for method, calls in _PER_MINUTE.items()
+        }
+        self._channel_limits: dict[str, _RateLimit] = defaultdict(lambda: _RateLimit(1, 1 / speed))
 
     @classmethod
     def connect(cls, token: str, url: str, session: aiohttp.ClientSession) -> "SlackApi":
         # The SDK's default retry posts twice after a dropped connection.
         return cls(AsyncWebClient(token, base_url=url, session=session, timeout=TIMEOUT, retry_handlers=[]))
 
-    def _gate(self, method: str, channel: str | None) -> _Gate | None:
-        return self._channel_gates[channel or ""] if method == "chat.postMessage" else self._gates.get(method)
+    def _limit_for(self, method: str, channel: str | None) -> _RateLimit | None:
+        return self._channel_limits[channel or ""] if method == "chat.postMessage" else self._limits.get(method)
 
     async def wait_for_rate_limit(self, method: str, urgency: Urgency, channel: str | None = None) -> None:
-        if gate := self._gate(method, channel):
-            await gate.enter(urgency)
+        if limit := self._limit_for(method, channel):
+            await limit.enter(urgency)
 
     async def call(self, method: str, urgency: Urgency = Urgency.DECISION, **params: Any) -> dict[str, Any]:
         await self.wait_for_rate_limit(method, urgency, params.get("channel"))
@@ -119,17 +121,17 @@ class SlackApi:
 
     @stamina.retry(on=(SlackBusy, SlackUnsure), attempts=6, timeout=None, wait_initial=0.5)
     async def call_with_retries(self, method: str, **params: Any) -> dict[str, Any]:
-        """For a call that nothing stored will make again, and that does no harm if it takes effect twice."""
+        """For a call that the outbox does not retry, and that does no harm if it takes effect twice."""
         return await self.call(method, **params)
 
     async def send(self, method: str, **params: Any) -> dict[str, Any]:
-        """For a caller that has had its `turn`."""
+        """Calls at once. The caller must have awaited `wait_for_rate_limit`."""
         given = {name: value for name, value in params.items() if value is not None}
         body: dict[str, Any] = {"json" if method.startswith(("chat.", "views.")) else "params": given}
         try:
             data = (await self.client.api_call(method, **body)).data
         except SlackApiError as error:
-            raise self._meaning(method, params.get("channel"), error) from None
+            raise self._classify(method, params.get("channel"), error) from None
         except (aiohttp.ClientError, OSError) as error:
             raise SlackUnsure(
                 f"Slack did not answer {method} at {self.client.base_url}: {type(error).__name__}"
@@ -144,14 +146,14 @@ class SlackApi:
             if not (cursor := page.get("response_metadata", {}).get("next_cursor")):
                 return
 
-    def _meaning(self, method: str, channel: str | None, error: SlackApiError) -> SlackError:
+    def _classify(self, method: str, channel: str | None, error: SlackApiError) -> SlackError:
         response = error.response
         # When the reply is not JSON the SDK hands over aiohttp's response instead of its own.
         status = getattr(response, "status_code", None) or response.status
         if status == 429:
             wait = float(response.headers.get("Retry-After", 30))
-            if gate := self._gate(method, channel):
-                gate.closed_until = max(gate.closed_until, asyncio.get_running_loop().time() + wait)
+            if limit := self._limit_for(method, channel):
+                limit.closed_until = max(limit.closed_until, asyncio.get_running_loop().time() + wait)
             return SlackBusy(f"Slack asks to wait {wait:g} s before {method}")
         data = getattr(response, "data", None)
         code = data.get("error") if isinstance(data, dict) else None

@@ -38,7 +38,7 @@ _MOMENT = "{date_short_pretty} at {time}"
 
 
 def size(value: object) -> int:
-    """What a layout weighs against `MESSAGE_SIZE` and `VIEW_SIZE`."""
+    """A layout's size in bytes, as `MESSAGE_SIZE` and `VIEW_SIZE` count it."""
     return len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode())
 
 
@@ -99,7 +99,7 @@ def moment(at: float) -> Block:
 
 
 def timed(before: str, at: float, after: str) -> Block:
-    """The same for a context block, which has no rich text. The words around it must be the bot's own."""
+    """As `moment`, but for a context block, which has no rich text. The words around it must be the bot's own."""
     return {"type": "mrkdwn", "text": f"{before}<!date^{int(at)}^{_MOMENT}|{_in_utc(at)}>{after}", "verbatim": True}
 
 

@@ -15,10 +15,10 @@ from hitl_slack_bot.slack.api import SlackApi, SlackRefused
 log = structlog.get_logger()
 
 # Someone removed from a group or deactivated must lose the right to answer within a minute.
-_RIGHTS_LAST = 30
-_BYSTANDERS_LAST = 60
+_RIGHTS_TTL = 30
+_BYSTANDERS_TTL = 60
 _MOST_CACHED = 4_096
-_NAMES_LAST = 1_800
+_EMAILS_TTL = 1_800
 
 
 @dataclass(frozen=True)
@@ -45,14 +45,14 @@ class Directory:
     def __init__(self, slack: SlackApi, me: Identity) -> None:
         self._slack = slack
         self.me = me
-        self.person = alru_cache(_MOST_CACHED, ttl=_RIGHTS_LAST)(self._person)
-        self.bystander = alru_cache(_MOST_CACHED, ttl=_BYSTANDERS_LAST)(partial(self._person, urgency=Urgency.BACKLOG))
-        """Someone who has not clicked. Such lookups must leave Slack's rate limit to those who have."""
-        self._with_email = alru_cache(_MOST_CACHED, ttl=_NAMES_LAST)(self._person_with_email)
+        self.person = alru_cache(_MOST_CACHED, ttl=_RIGHTS_TTL)(self._person)
+        self.bystander = alru_cache(_MOST_CACHED, ttl=_BYSTANDERS_TTL)(partial(self._person, urgency=Urgency.BACKLOG))
+        """As `person`, for someone who has not clicked: the lookup waits behind those for people who have."""
+        self._with_email = alru_cache(_MOST_CACHED, ttl=_EMAILS_TTL)(self._person_with_email)
         self.direct_channel = alru_cache(_MOST_CACHED)(self._direct_channel)
-        self.channels_of = alru_cache(256, ttl=_RIGHTS_LAST)(self._channels_of)
-        """The bot's own channels for None; for a person, those that the two share."""
-        self._groups = alru_cache(ttl=_RIGHTS_LAST)(self._all_groups)
+        self.channels_of = alru_cache(256, ttl=_RIGHTS_TTL)(self._channels_of)
+        """Given None, the bot's channels. Given a user id, the channels that they share with the bot."""
+        self._groups = alru_cache(ttl=_RIGHTS_TTL)(self._all_groups)
 
     @classmethod
     async def of(cls, slack: SlackApi) -> "Directory":
@@ -66,7 +66,7 @@ class Directory:
         return person.id if (person := await self._with_email(email)) else None
 
     async def members(self, name: str) -> frozenset[str]:
-        """As `users`, but an e-mail does not stand for a guest or an outsider, who chooses their own."""
+        """As `users`, but an e-mail never matches a guest or an outsider, who can choose any address."""
         if not is_email(name):
             return await self.users(name)
         person = await self._with_email(name)

@@ -22,7 +22,7 @@ class Found:
     id: str
     ref: MessageRef
     tag: Tag | None
-    """Set while the message shows an open request."""
+    """Which request the message shows. None unless that request is shown as open."""
     text: str
     users: tuple[str, ...]
     has_replies: bool

@@ -33,9 +33,9 @@ def names(question: Question, withheld: Collection[str] = ()) -> dict[int, str]:
 def labels(question: Question, limit: int = OPTION_TEXT) -> dict[int, str]:
     whole = names(question)
     defaults = set(question.defaults)
-    # An approval's card says what the default is, and its two words should stay as they are.
-    helps = len(whole) > 1 and not question.is_approval
-    return distinct(whole, limit, {index for index in whole if helps and question.options[index] in defaults})
+    # Approve and Reject get no "(default)" mark: their card already says which is the default.
+    marks_defaults = len(whole) > 1 and not question.is_approval
+    return distinct(whole, limit, {index for index in whole if marks_defaults and question.options[index] in defaults})
 
 
 def distinct(whole: Mapping[int, str], limit: int = OPTION_TEXT, defaults: Collection[int] = ()) -> dict[int, str]:
@@ -61,8 +61,8 @@ def distinct(whole: Mapping[int, str], limit: int = OPTION_TEXT, defaults: Colle
 
 
 def fits_buttons(question: Question, withheld: Collection[str] = ()) -> bool:
-    form_alone = len(set(question.options)) == 1 and has_fields(question)
-    if question.multiple or form_alone or not 0 < len(offered(question, withheld)) <= MAX_BUTTONS:
+    is_only_a_form = len(set(question.options)) == 1 and has_fields(question)
+    if question.multiple or is_only_a_form or not 0 < len(offered(question, withheld)) <= MAX_BUTTONS:
         return False
     return size(legend(question, withheld)) <= _LEGEND_SIZE
 
@@ -81,7 +81,7 @@ def legend(question: Question, withheld: Collection[str] = ()) -> list[Block]:
 
 
 def written_out(whole: Mapping[int, str], short: Mapping[int, str], longer_than: int = OPTION_TEXT) -> list[Block]:
-    """One block with every name that its label cuts, numbered as the labels are."""
+    """One block with the full name of each option whose label is cut, numbered as the labels are."""
     cut = [index for index, name in whole.items() if len(name) > longer_than or name not in short[index]]
     if not cut:
         return []
@@ -92,5 +92,5 @@ def written_out(whole: Mapping[int, str], short: Mapping[int, str], longer_than:
 
 
 def spans(text: str) -> list[Block]:
-    """Text of any length, in pieces no longer than Slack takes elsewhere."""
+    """Text of any length, split into spans no longer than Slack's limit for a section."""
     return [span(text[start : start + SECTION_TEXT]) for start in range(0, len(text), SECTION_TEXT)]

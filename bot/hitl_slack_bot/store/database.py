@@ -38,7 +38,7 @@ class Database:
         # A lone statement needs no BEGIN and COMMIT, which on PostgreSQL are two more round trips.
         self._is_sqlite = engine.dialect.name == "sqlite"
         self.file = Path(engine.url.database or "").absolute() if self._is_sqlite else None
-        self._single = engine if self._is_sqlite else engine.execution_options(isolation_level="AUTOCOMMIT")
+        self._autocommit = engine if self._is_sqlite else engine.execution_options(isolation_level="AUTOCOMMIT")
         self._dialect = import_module(f"sqlalchemy.dialects.{engine.dialect.name}")
 
     @classmethod
@@ -76,17 +76,17 @@ class Database:
     async def transaction(self) -> AsyncIterator[AsyncConnection]:
         async with self._begin(self.engine) as connection:
             if not self._is_sqlite:
-                # Or a stalled replica would keep its locks, and with them the lease.
+                # Without this timeout a stalled replica would keep its locks, and with them the lease.
                 await connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '5s'")
             yield connection
 
     async def rows(self, statement: Executable, values: dict[str, Any] | None = None) -> Sequence[Any]:
-        async with self._begin(self._single) as connection:
+        async with self._begin(self._autocommit) as connection:
             return (await connection.execute(statement, values)).all()
 
     async def write(self, statement: Executable, values: Any = None) -> int:
         """Gives the number of rows changed."""
-        async with self._begin(self._single) as connection:
+        async with self._begin(self._autocommit) as connection:
             return (await connection.execute(statement, values)).rowcount
 
     @asynccontextmanager
@@ -106,7 +106,7 @@ class Database:
             return await connection.run_sync(_schema)
 
     async def check_writable(self) -> None:
-        """Without writing."""
+        """Raises `StoreError` if the bot could not write here. Writes nothing itself."""
         if self.file:
             _check_file(self.file)
             return
@@ -119,14 +119,14 @@ class Database:
     async def migrate(self) -> None:
         if self.file:
             _check_file(self.file)
-            # SQLite does not wait its turn for this switch, which then lasts for the life of the file.
+            # SQLite does not wait for a lock when it switches to WAL, so retry. The file then stays in that mode.
             async for attempt in stamina.retry_context(on=_is_locked, attempts=None, timeout=_TIMEOUT, wait_max=0.5):
                 with attempt:
                     await self.rows(text("PRAGMA journal_mode=WAL"))
         if await self.schema() == SCHEMA:
             return
         async with self._begin(self.engine) as connection:
-            # Replicas that start together take turns; the later ones find nothing left to do.
+            # Replicas that start together migrate one at a time; the later ones find nothing left to do.
             lock = "BEGIN IMMEDIATE" if self._is_sqlite else f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
             await connection.exec_driver_sql(lock)
             await connection.run_sync(_upgrade)

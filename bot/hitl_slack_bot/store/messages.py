@@ -10,12 +10,12 @@ from hitl_slack_bot.core.message import Delivery, Message, MessageRef, Urgency
 from hitl_slack_bot.store.database import Database
 from hitl_slack_bot.store.tables import messages, requests
 
-_THIS = messages.c.id == bindparam("message")
-_GET = select(messages).where(_THIS)
-_BEHIND = {"revision": messages.c.revision + 1, "stale": True}
-_TOUCH = update(messages).where(_THIS).values(**_BEHIND, urgency=bindparam("how_urgent"))
+_BY_ID = messages.c.id == bindparam("message")
+_GET = select(messages).where(_BY_ID)
+_MARK_STALE = {"revision": messages.c.revision + 1, "stale": True}
+_TOUCH = update(messages).where(_BY_ID).values(**_MARK_STALE, urgency=bindparam("how_urgent"))
 _SETTLE = (
-    update(messages).where(_THIS).values(digest=bindparam("shows"), stale=messages.c.revision != bindparam("drawn"))
+    update(messages).where(_BY_ID).values(digest=bindparam("shows"), stale=messages.c.revision != bindparam("drawn"))
 )
 _STALE = select(messages.c.id, messages.c.target, messages.c.urgency).where(messages.c.stale).order_by("created_at")
 
@@ -46,17 +46,17 @@ class Messages:
         await connection.execute(update(messages).filter_by(thread=thread).values(target=target))
 
     async def retire(self, connection: AsyncConnection, group: str) -> None:
-        """Leaves a parent that shows nothing waiting where it is, so that the group gets a new one."""
+        """Forgets a mapped task's parent message if nothing under it waits, so that a new one is posted."""
         ended = ~exists().where(requests.c.thread == group, requests.c.ended_at.is_(None))
         settled = update(messages).where(messages.c.id == group, ~messages.c.stale, ended)
         if (await connection.execute(settled.values(channel_id=None, ts=None, digest=None))).rowcount:
-            # The notes sent under the old parent must not keep the same ones from the new.
+            # Forget the old parent's notes too, or the same notes under the new one would be dropped as repeats.
             is_card = exists().where(requests.c.thread == group, requests.c.card == messages.c.id)
             is_note = (messages.c.thread == group) & (messages.c.id != group) & ~is_card
             await connection.execute(delete(messages).where(is_note, ~messages.c.stale))
 
     async def settle(self, connection: AsyncConnection, delivery: Delivery, digest: str | None) -> None:
-        """Slack shows this revision. The message stays stale if a newer one came meanwhile."""
+        """Records that Slack shows this revision. The message stays stale if a newer one came meanwhile."""
         await connection.execute(_SETTLE, {"message": delivery.message.id, "shows": digest, "drawn": delivery.revision})
 
     async def get(self, message_id: str) -> Delivery | None:
@@ -81,7 +81,7 @@ class Messages:
         return int((await self._db.rows(select(func.count()).where(messages.c.stale)))[0][0])
 
     async def thread_of(self, message: Message) -> MessageRef | None:
-        """Where the message's parent stands, if it has one and that is posted."""
+        """Where the message's parent is in Slack, if it has one and that is posted."""
         parent = await self.get(message.parent) if message.parent else None
         return parent.ref if parent else None
 
@@ -95,10 +95,10 @@ class Messages:
         heads = heads.where(messages.c.id.in_(select(requests.c.thread))).group_by(messages.c.channel_id)
         return {channel: float(ts) for channel, ts in await self._db.rows(heads)}
 
-    # What follows records facts about Slack. They stay true when the lease moves, so they need no fence.
+    # The methods below record facts about Slack, which stay true under a new leader, so they need no lease.
 
     async def bind(self, message_id: str, ref: MessageRef) -> bool:
-        """False when the message stands elsewhere already, or another one owns this ref."""
+        """Records where the message is in Slack. False if it is elsewhere already, or another one owns `ref`."""
         other = messages.alias()
         owned = exists().where(other.c.channel_id == ref.channel_id, other.c.ts == ref.ts, other.c.id != message_id)
         free = or_(messages.c.ts.is_(None), (messages.c.ts == ref.ts) & (messages.c.channel_id == ref.channel_id))
@@ -111,13 +111,13 @@ class Messages:
             return False
         if stale:
             shown = {"data": message.model_dump_json(), "thread": message.parent or message.id}
-            await self._db.write(update(messages).filter_by(id=message.id).values(**_BEHIND, **shown))
+            await self._db.write(update(messages).filter_by(id=message.id).values(**_MARK_STALE, **shown))
         return True
 
     async def invalidate(self, message_ids: Collection[str] | None = None) -> None:
         """Forget what Slack shows for these messages, or for all that are stale, so that they are drawn again."""
         which = messages.c.stale if message_ids is None else messages.c.id.in_(message_ids)
-        await self._db.write(update(messages).where(which).values(**_BEHIND, digest=None))
+        await self._db.write(update(messages).where(which).values(**_MARK_STALE, digest=None))
 
 
 def _row(message: Message, urgency: Urgency, now: float) -> dict[str, Any]:

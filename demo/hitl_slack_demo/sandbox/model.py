@@ -12,7 +12,7 @@ TEAM = {"id": TEAM_ID, "domain": "sandbox"}
 
 
 class SlackError(Exception):
-    """Becomes a reply with `ok: false`."""
+    """An error that becomes a reply with `ok: false`."""
 
     def __init__(self, error: str, **details: Any) -> None:
         super().__init__(error)
@@ -76,7 +76,7 @@ class Surface:
 
 @dataclass(eq=False)
 class Message(Surface):
-    """Live: it changes when the app updates it. `copy()` keeps it as it is now."""
+    """A message changes in place when the app updates it. `copy()` keeps it as it is now."""
 
     channel: str
     ts: str

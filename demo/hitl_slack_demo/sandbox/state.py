@@ -47,7 +47,7 @@ class State:
             waiter.set()
 
     async def until(self, condition: Callable[[], T | None], timeout: float = 10) -> T:
-        """The condition's first true value. It is tried again whenever something happens in the workspace."""
+        """Waits for the condition's first true value, trying it whenever something happens in the workspace."""
         waiter = asyncio.Event()
         self._waiters.add(waiter)
         try:

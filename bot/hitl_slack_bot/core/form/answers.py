@@ -1,4 +1,4 @@
-"""Whole answers: the one that a click sends, and the last check before Airflow gets any."""
+"""Builds the answer that a plain button sends, and checks any answer before it goes to Airflow."""
 
 from hitl_slack_bot.core.form.fields import fields_of
 from hitl_slack_bot.core.form.values import RESERVED_KEYS, transport_fault
@@ -8,7 +8,7 @@ from hitl_slack_bot.core.question import Answer, Question
 def default_answer(question: Question, options: tuple[str, ...]) -> Answer:
     fields = fields_of(question)
     if question.is_rejected_by(options) and not all(field.default_fits for field in fields):
-        # Airflow takes every value or none.
+        # Airflow takes all of the values or none, so a rejection with an invalid default sends none.
         return Answer(options=options)
     return Answer(options=options, values={field.param.key: field.default for field in fields})
 

@@ -59,10 +59,10 @@ def complaint(rules: dict[str, Any], value: Any) -> str | None:
         error = violation(rules, value)
     except Uncheckable:
         return UNCHECKABLE
-    return None if error is None else _place(rules, error) + _cure(error)
+    return None if error is None else _location(rules, error) + _advice(error)
 
 
-def _cure(error: "ValidationError") -> str:
+def _advice(error: "ValidationError") -> str:
     rule: Any = error.validator_value
     match error.validator:
         case "type":
@@ -76,8 +76,8 @@ def _cure(error: "ValidationError") -> str:
             return _KEYWORDS.get(str(keyword), f"This breaks the field's “{keyword or 'false'}” rule.").format(rule)
 
 
-def _place(rules: dict[str, Any], error: "ValidationError") -> str:
-    """Keys are named only when the schema names them: the others are part of the value."""
+def _location(rules: dict[str, Any], error: "ValidationError") -> str:
+    """Where in the value the error is. A key that the schema does not name was typed, so it is not repeated."""
     named = {*rules.get("properties", ()), *error.absolute_schema_path}
     steps = [
         f"item {step + 1}" if isinstance(step, int) else f"“{step}”" if step in named else "one of the keys"

@@ -28,7 +28,7 @@ class Kind(Enum):
 
 
 _TYPE_OF = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
-# These could rule out "no", which a checkbox cannot demand.
+# These keywords could forbid false, and an unticked checkbox always sends false.
 _COMBINERS = ("not", "allOf", "anyOf", "oneOf", "if", "$ref")
 _PICKERS = {"date": Kind.DATE, "time": Kind.TIME, "date-time": Kind.DATE_TIME}
 
@@ -80,7 +80,7 @@ class Field:
 
     @cached_property
     def default_fits(self) -> bool:
-        # A check that ran out of time just this once must not make the form drop the default.
+        # A default whose check timed out counts as valid, or one slow check would drop it from the form.
         return self.complaint(self.default) in (None, UNCHECKABLE)
 
     def complaint(self, value: Any) -> str | None:
@@ -113,7 +113,7 @@ class Field:
     @cached_property
     def choices(self) -> list[Any]:
         if self.kind is Kind.CHOICES:
-            # Examples do not bind, so the default may hold more than they list.
+            # `examples` only suggest, so a valid default may hold items that they do not list.
             extra = self.default if isinstance(self.default, list) and self.default_fits else []
             values = [*self._item_choices, *extra]
         elif self.kind is Kind.CHOICE:
@@ -135,7 +135,7 @@ class Field:
         match self.rules.get("items"):
             case {"enum": [_, *_] as allowed}:
                 return list(allowed)
-        # JSON Schema's own use of `examples` gives whole lists, which are no items to pick from.
+        # JSON Schema's own use of `examples` gives whole lists, which cannot be offered as items.
         return [example for example in self.listed("examples") if not isinstance(example, list)]
 
     @property

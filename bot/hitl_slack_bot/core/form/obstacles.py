@@ -1,4 +1,4 @@
-"""What Slack cannot carry whole. Cheap checks come first, so that huge input is refused quickly."""
+"""Why a request does not fit in a Slack form. Cheap checks come first, so that huge input is refused quickly."""
 
 import json
 from itertools import islice
@@ -17,7 +17,7 @@ MAX_TEXT = 2_000_000
 MAX_PARTS = 100_000
 MAX_RULE_OBJECTS = 1_000
 
-# Upper bounds on what `slack.form` draws. Its tests hold it to them.
+# Upper bounds on the sizes that `slack.form` draws, which `core` may not import. Tests check that they hold.
 _FORM_BYTES = 225_000
 _FIELD_BYTES = 1_000
 _CHOICE_BYTES = 130
@@ -39,19 +39,19 @@ def obstacle(question: Question) -> str | None:
         return "It has no options to choose from."
     if len(question.body) > MAX_BODY:
         return f"Its text is longer than {MAX_BODY:,} characters."
-    if bulk := _bulk(question):
-        return bulk
+    if reason := _content_obstacle(question):
+        return reason
     if any(is_secret(param.rules) for param in question.params):
         return "It has a secret field, and secrets are kept out of Slack."
     fields = fields_of(question)
     for field in fields:
-        if fault := _fault(field):
+        if fault := _field_obstacle(field):
             return f"The field “{field.label[:_LABEL_LENGTH]}” cannot be filled in from Slack: {fault}."
     weight = _choices_weight([one_line(option) for option in dict.fromkeys(question.options)], len(question.defaults))
     return _TOO_LARGE if weight + sum(map(_field_weight, fields)) > _FORM_BYTES else None
 
 
-def _bulk(question: Question) -> str | None:
+def _content_obstacle(question: Question) -> str | None:
     content = [question.options, *([p.key, p.default, p.description, p.rules] for p in question.params)]
     found = list(islice(parts(content), MAX_PARTS + 1))
     texts = [part for part, _ in found if isinstance(part, str)]
@@ -66,7 +66,7 @@ def _bulk(question: Question) -> str | None:
     return None
 
 
-def _fault(field: Field) -> str | None:
+def _field_obstacle(field: Field) -> str | None:
     if field.param.key in RESERVED_KEYS:
         return "Airflow reserves its name"
     if fault := schema_fault(field.param.rules):

@@ -1,4 +1,4 @@
-"""A schema's `pattern`, matched as Airflow's `re` would, but by `regex`, which can be stopped."""
+"""A schema's `pattern`, matched as Airflow's `re` would, but by `regex`, which has a timeout."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""JSON Schema validation as Airflow does it, within a budget and with no fetching."""
+"""JSON Schema validation as Airflow does it, but with a CPU limit and without fetching any `$ref`."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -21,7 +21,7 @@ _nesting: ContextVar[int] = ContextVar("nesting", default=0)
 
 
 class Uncheckable(Exception):
-    """The rules gave no verdict, so the value must not be sent."""
+    """Validation failed or timed out, so the value must not be sent."""
 
 
 def violation(rules: dict[str, Any], value: Any) -> "ValidationError | None":
@@ -35,7 +35,7 @@ def violation(rules: dict[str, Any], value: Any) -> "ValidationError | None":
         raise Uncheckable
     # Left in, `$schema` would swap our validator for the stock one at a `$ref` to the root.
     bare = {keyword: rule for keyword, rule in rules.items() if keyword != "$schema"}
-    validator = _bounded(_dialect(rules))(bare, format_checker=FormatChecker(), registry=Registry())
+    validator = _limited_validator(_dialect(rules))(bare, format_checker=FormatChecker(), registry=Registry())
     _deadline.set(thread_time() + CPU_SECONDS)
     try:
         error: ValidationError | None = best_match(validator.iter_errors(value))
@@ -82,7 +82,7 @@ def _seconds_left() -> float:
     return left
 
 
-def _metered(keyword: Callable[..., Any]) -> Callable[..., Any]:
+def _with_limits(keyword: Callable[..., Any]) -> Callable[..., Any]:
     def check(*arguments: Any) -> list[Any]:
         _seconds_left()
         if _nesting.get() > _MAX_NESTED_RULES:
@@ -97,8 +97,8 @@ def _metered(keyword: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @cache
-def _bounded(dialect: Any) -> Any:
-    """The dialect's validator, with the keywords replaced that could run for long in one step."""
+def _limited_validator(dialect: Any) -> Any:
+    """The dialect's validator, with time-limited versions of the keywords that could otherwise run for long."""
     from jsonschema import ValidationError, validators
 
     def pattern(_validator: Any, rule: str, value: Any, _schema: Any) -> Iterator[Any]:
@@ -128,4 +128,4 @@ def _bounded(dialect: Any) -> Any:
         "uniqueItems": unique_items,
     }
     extend: Callable[..., Any] = validators.extend
-    return extend(dialect, {name: _metered(keyword) for name, keyword in keywords.items()})
+    return extend(dialect, {name: _with_limits(keyword) for name, keyword in keywords.items()})

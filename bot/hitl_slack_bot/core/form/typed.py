@@ -1,4 +1,4 @@
-"""Between a value and the text that a person sees and types."""
+"""Converts a field's value to the text that a person edits, and back."""
 
 import json
 import math
@@ -15,7 +15,7 @@ _PLAIN_DIGITS = str.maketrans("０１２３４５６７８９．－−", "012345
 
 
 class Unreadable(Exception):
-    """Its text tells the person what to change."""
+    """What was entered cannot be used. The message tells the person what to change."""
 
 
 def to_text(field: Field, limit: int) -> str:
@@ -34,7 +34,7 @@ def to_text(field: Field, limit: int) -> str:
 
 
 def tidy(text: str) -> str:
-    """Text less what Slack's clients may change on their own, to tell whether a person changed it."""
+    """Normalises what Slack's clients may change on their own, to tell whether a person edited the text."""
     return unicodedata.normalize("NFC", _unix(text)).replace("\xa0", " ").strip()
 
 
@@ -68,7 +68,7 @@ def _number(text: str, *, whole: bool) -> int | float:
 
 
 def _float(text: str) -> float:
-    # Infinity has a complaint of its own.
+    # Infinity is let through here, since `transport_fault` refuses it in better words.
     if math.isfinite(number := float(text)) and Decimal(repr(number)) != Decimal(text):
         raise Unreadable("A number here would be rounded on its way to Airflow. Use at most 15 digits.")
     return number

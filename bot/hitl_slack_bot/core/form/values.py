@@ -48,7 +48,7 @@ def transport_fault(value: Any) -> str | None:
 
 
 def identity(value: Any) -> Any:
-    """Equal for values that JSON Schema takes as equal: 1 is 1.0, but is not true."""
+    """A hashable key, equal for values that JSON Schema takes as equal: 1 is 1.0, but is not true."""
     if isinstance(value, dict):
         return frozenset((key, identity(inner)) for key, inner in value.items())
     if isinstance(value, list):
@@ -61,7 +61,7 @@ def as_json(value: Any, indent: int | None = None) -> str:
 
 
 def printable(text: str) -> str:
-    """Text that reads as what it holds."""
+    """Spells out invisible and reordering characters, so that the text cannot look like another."""
     return UNSTORABLE.sub("\ufffd", _UNSEEN.sub(lambda found: f"⟨U+{ord(found[0]):04X}⟩", text))
 
 

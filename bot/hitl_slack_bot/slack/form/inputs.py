@@ -43,7 +43,7 @@ class Input(ABC):
 
     @property
     def read_only(self) -> bool:
-        """The default is too large for the input, and is never cut to fit."""
+        """Whether the default is too large for the input. It is then shown and sent whole, not cut to fit."""
         return False
 
     @property
@@ -51,7 +51,7 @@ class Input(ABC):
         return False
 
     def read(self, entry: Entry) -> Any:
-        """A value that the field's rules accept, or `Unreadable`."""
+        """Gives a value that the field's rules accept, or raises `Unreadable`."""
         field, blank = self.field, self.is_blank(entry)
         if self.read_only or (self.is_untouched(entry) and field.default_fits):
             return field.default
@@ -283,7 +283,7 @@ _INPUTS: dict[Kind, type[Input]] = {
 
 
 def inputs_of(question: Question) -> dict[str, Input]:
-    """By block id, which is the param's position: a key may be too long for one."""
+    """The inputs by block id. An id holds the param's position, because its key may be too long for Slack."""
     return {
         f"field:{index}": _INPUTS.get(field.kind, Text)(field)
         for index, field in enumerate(fields_of(question))

@@ -34,14 +34,14 @@ class Menu:
         return element
 
     def picked(self, entry: dict[str, Any]) -> list[int] | None:
-        """None if something was picked that is not on offer."""
+        """The indexes picked, or None if one of them is not on offer."""
         picks = entry.get("selected_options") or [entry.get("selected_option")]
         known = {str(index): index for index in self.names}
         values = dict.fromkeys(pick.get("value") for pick in picks if pick)
         return [known[value] for value in values] if values.keys() <= known.keys() else None
 
     def search(self, query: str) -> list[Block]:
-        """Names with every word of the query. An exact match comes first, so that each one can be reached."""
+        """Names with every word of the query. An exact match comes first, so the limit never hides it."""
         query = query.strip()
         words = query.casefold().split()
         folded = {index: name.casefold() for index, name in self.names.items()}

@@ -1,4 +1,4 @@
-"""Reading a submitted form. It needs only the question, so any replica can."""
+"""Reading a submitted form. It needs only the question, so any replica can do it."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -39,13 +39,13 @@ def read_form(
                 errors[block_id] = shorten(str(refusal), _ERROR_TEXT)
     if errors:
         return FormErrors(errors)
-    # Airflow takes every value or none. The form warns of this wherever it can happen.
+    # Airflow takes all of the values or none, so an incomplete rejection sends none. The form warns of that.
     return Answer(options=options, values=values if complete else {})
 
 
 def _picked(question: Question, withheld: Collection[str], state: dict[str, Any]) -> list[int]:
     menu = option_menu(question, withheld)
-    # A pick stands even if only one option is left by now: it must never turn into that other option.
+    # If the form had a menu, use what was picked there, even if by now a different option is the only one left.
     if len(menu.names) == 1 and CHOICE_BLOCK not in state:
         return list(menu.names)
     return sorted(menu.picked(_entry(state, CHOICE_BLOCK)) or [])

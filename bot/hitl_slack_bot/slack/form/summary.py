@@ -1,4 +1,4 @@
-"""The values of an answer, as inert text for a card or a modal."""
+"""The values of an answer, as text with no markup, for a card or a modal."""
 
 from bisect import bisect_right
 from typing import Any
@@ -19,7 +19,7 @@ _MOST_ROWS = 200
 def answer_blocks(
     question: Question, answer: Answer, *, max_size: int, max_blocks: int, in_modal: bool = False
 ) -> tuple[list[Block], bool]:
-    """The values given, and whether any was cut. Long values are cut first, and then the last rows go."""
+    """The values given, and whether any was cut. Long values are cut first, and then the last rows are left out."""
     rows = _rows(question, answer)
     if not rows or max_blocks < 1:
         return [], bool(rows)
@@ -68,5 +68,5 @@ def _row(label: str, text: str, length: int) -> list[Block]:
     heading = span(f"{label}: ", bold=True)
     if len(text) <= _INLINE and text.splitlines() == [text]:
         return [{"type": "rich_text_section", "elements": [heading, *shown]}]
-    # Set apart, a value of several lines cannot pass for other rows.
+    # A value of several lines goes in a quote, so that its lines cannot pass for other rows.
     return [{"type": "rich_text_section", "elements": [heading]}, {"type": "rich_text_quote", "elements": shown}]

@@ -43,7 +43,7 @@ _BOUNDS = {
 def form_view(
     question: Question, *, chosen: int | None, withheld: Collection[str] = (), callback_id: str, private_metadata: str
 ) -> Block:
-    """The modal for a question that has no obstacle. With `chosen` None, the choice is part of it."""
+    """The modal for a question that has no obstacle. With `chosen` None, it also asks which option."""
     possible = options.offered(question, withheld) if chosen is None else [chosen]
     may_reject = any(question.is_rejected_by((question.options[index],)) for index in possible)
     subject = shorten(printable(question.subject.strip()), _SUBJECT_TEXT)

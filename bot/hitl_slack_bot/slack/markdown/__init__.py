@@ -1,4 +1,4 @@
-"""A request's Markdown body as Slack blocks in which text stays text."""
+"""A request's Markdown body as Slack blocks in which nothing acts as a mention or a disguised link."""
 
 from hitl_slack_bot.slack.markdown.fitting import markdown_blocks
 

@@ -1,4 +1,4 @@
-"""How much of a body fits a budget. The work follows the budget, not the body's length."""
+"""Fits a body into a budget of bytes and blocks. The time taken depends on the budget, not on the body's length."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
@@ -49,7 +49,7 @@ def markdown_blocks(text: str, *, max_size: int, max_blocks: int, in_modal: bool
 
 
 def _take(unread: Iterator[Piece], count: int, max_size: int) -> list[Piece]:
-    """Fewer than `count` once their text alone is past the budget."""
+    """The next `count` pieces, or fewer once their text alone is past the budget."""
     taken = []
     for piece in islice(unread, count):
         taken.append(piece)

@@ -46,7 +46,7 @@ def _rich_text(texts: list[Text]) -> list[Block]:
 
 
 def _runs(texts: list[Text]) -> list[list[Text]]:
-    """Neighbours that share one element. Each piece of code has its own."""
+    """Groups neighbouring texts that can share one Slack element. Each code block gets its own."""
     return [list(run) for _, run in groupby(texts, lambda t: id(t) if t.kind == "code" else (t.quoted, t.item))]
 
 

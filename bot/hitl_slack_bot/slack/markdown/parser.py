@@ -12,7 +12,7 @@ from markdown_it.token import Token
 
 from hitl_slack_bot.slack.blocks import BUTTON_URL
 
-# Seven lists deep. A little further on, markdown-it skips the text.
+# Seven nested lists. A little deeper, markdown-it would silently drop the text.
 _DEEPEST_LEVEL = 14
 # Inline parsing is not linear in the worst case, so a paragraph past these is shown as written.
 _LONGEST_PARAGRAPH = 20_000
@@ -62,7 +62,7 @@ def _too_deep_as_text(state: StateBlock, start: int, end: int, silent: bool) -> 
 
 
 def _table_with_every_cell(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """Cells that have no column join the row's last cell."""
+    """markdown-it drops the cells beyond the header's columns. This adds them to the row's last cell."""
     first = len(state.tokens)
     if not table(state, start, end, silent):
         return False
@@ -96,7 +96,7 @@ def _bare_url(state: StateInline, silent: bool) -> bool:
 
 
 class _Parser(MarkdownIt):
-    """Hands over targets as written: `spans` decides which of them become links."""
+    """Leaves link addresses as written: `spans` decides which of them become links."""
 
     def normalizeLink(self, url: str) -> str:
         return url

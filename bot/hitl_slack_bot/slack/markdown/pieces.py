@@ -1,4 +1,4 @@
-"""A document as a flat run of pieces. A body may be cut after any of them."""
+"""Flattens a document into pieces: paragraphs, headings, code and table rows. A body may be cut after any of them."""
 
 import re
 from collections.abc import Iterator

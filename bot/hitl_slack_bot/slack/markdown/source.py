@@ -1,4 +1,4 @@
-"""The start of a body, freed of what its file and its Python string added."""
+"""Takes the start of a body, without a byte-order mark or the indentation of its Python string."""
 
 import re
 
@@ -20,7 +20,7 @@ def opening(text: str, limit: int, max_lines: int) -> tuple[str, bool]:
 
 
 def whole_words(start: str) -> str:
-    """The start of a longer text, back to a line's or a word's end if that keeps most of it."""
+    """Trims a text that was cut off back to the end of a line or word, if that keeps most of it."""
     for gap in "\n ":
         if (end := start.rfind(gap)) > len(start) // 2:
             return start[:end]
@@ -36,7 +36,7 @@ def _is_deep(indent: str) -> bool:
 
 
 def _margin(lines: list[str], quotes_are_indented: bool) -> str:
-    """The Python string's indentation. Not the common one, since the lines of a templated value have none."""
+    """The Python string's indentation. `textwrap.dedent` would miss it: a templated value's lines have none."""
     first, *rest = [line for line in lines if line.strip()] or [""]
     if _indent(first):
         return _indent(first)

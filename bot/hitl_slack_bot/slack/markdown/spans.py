@@ -31,7 +31,7 @@ def bold(spans: Spans) -> Spans:
 
 
 def merged(spans: Iterable[Block]) -> Spans:
-    """Neighbours of one style as one span, which weighs less."""
+    """Joins neighbouring spans of one style, which takes fewer bytes."""
     result: Spans = []
     for (kind, style), group in groupby(spans, lambda each: (each["type"], each.get("style", {}))):
         run = list(group)

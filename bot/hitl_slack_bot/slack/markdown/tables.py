@@ -53,7 +53,7 @@ def _width(cell: Spans) -> int:
     text = text_of(cell)
     if text.isascii() or len(text) > 4 * _WIDEST_LINE:
         return len(text)
-    # Its tables take megabytes, which most bots never need.
+    # Imported here: wcwidth's tables take megabytes, and most bots never need them.
     from wcwidth import wcswidth
 
     return width if (width := wcswidth(text)) >= 0 else len(text)

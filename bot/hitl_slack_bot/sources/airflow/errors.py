@@ -4,7 +4,7 @@ from hitl_slack_bot.core.errors import Outage
 
 
 class AirflowError(Outage):
-    """Reads as one line with the cause and the cure. Never holds a token, a body or a form value."""
+    """Its message is one line with the cause and the fix, and never holds a token, a body or a form value."""
 
 
 class AirflowUnavailable(AirflowError):

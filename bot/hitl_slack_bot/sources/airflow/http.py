@@ -1,4 +1,4 @@
-"""One HTTP exchange with Airflow, and telling Airflow's replies from those of whatever stands before it."""
+"""One HTTP exchange with Airflow, and telling Airflow's replies from a proxy's."""
 
 import asyncio
 import json
@@ -29,7 +29,7 @@ class ReplyLost(AirflowUnavailable):
 class Reply:
     status: int
     body: dict[str, Any] | None
-    """None unless it is a JSON object."""
+    """None unless the body is a JSON object."""
     from_plugin: bool
     decision_stored: bool = False
 
@@ -40,7 +40,7 @@ class Reply:
 
     @property
     def is_missing(self) -> bool:
-        """Airflow looked and found nothing, which an unknown route's or a proxy's 404 does not prove."""
+        """Whether Airflow says that the thing is gone. A 404 for an unknown path, or a proxy's, does not count."""
         return self.status == 404 and isinstance(self.detail, str) and bool(_NAMES_WHAT_IS_MISSING.search(self.detail))
 
     @property
@@ -76,7 +76,7 @@ class Http:
             transport=transport,
             verify=_trusting(ca_file) if ca_file else True,
             timeout=httpx.Timeout(None, connect=3, pool=3),
-            # Answers have connections to spare. Idle ones go before the API server drops them, at 5 seconds.
+            # Reads leave half the connections for answers. Idle ones close before the API server's 5 s limit.
             limits=httpx.Limits(max_connections=2 * CONCURRENT_READS, keepalive_expiry=4),
             # Airflow takes a login cookie in place of a token, which would turn a person's answer into the bot's.
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),

@@ -40,7 +40,7 @@ class Login:
         return self._token
 
     async def renewed_after(self, reply: Reply, used: str) -> bool:
-        """Whether the reply may be down to the token that was used, and there is now another to try."""
+        """Renews the token if it may have caused this reply. True if there is now a different one to try."""
         # Under Keycloak a dead login looks like any other 403 or 500.
         suspect = reply.status in (403, 500) and not (reply.plugin_refusal or reply.is_not_assigned)
         if not (reply.rejects_token or suspect):
@@ -84,7 +84,7 @@ class Login:
 
 
 def claims(token: str) -> dict[str, Any]:
-    """What a JWT says of itself, unverified. Empty for any other token."""
+    """A JWT's claims, unverified. Empty for any other token."""
     try:
         _, payload, _ = token.split(".")
         return json_object(urlsafe_b64decode(payload + "==")) or {}

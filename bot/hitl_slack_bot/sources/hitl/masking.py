@@ -12,7 +12,7 @@ from hitl_slack.params import MASK, cut_out, strings_in
 from hitl_slack_bot.core.question import Question
 from hitl_slack_bot.core.snapshot import MaskedCopy
 
-# More than three where Markdown's own stars touch the mask.
+# A mask is three stars, or more where Markdown's own stars touch it.
 _MASKS = re.compile(r"\*{3,}")
 _OWN_COPY = ("subject", "body", "map_label")
 # With less text around its masks, a copy would seem to be quoted nearly anywhere.
@@ -22,7 +22,7 @@ _DISTINCT_ENDING = 12
 
 
 def find_secrets(question: Question, map_label: str | None, copies: Mapping[str, MaskedCopy]) -> set[str]:
-    """A copy of another field, such as a prompt, counts where the subject or body quotes that field."""
+    """The masked copy of another field, such as a prompt, is used where the subject or body quotes that field."""
     texts = {"subject": question.subject, "body": question.body, "map_label": map_label or ""}
     found: set[str] = set()
     for name, copy in copies.items():
@@ -104,7 +104,7 @@ def _start_of_quote(text: str, first: str, rest: list[str]) -> int | None:
 
 
 def _end_of_last_secret(text: str, start: int, ending: str) -> int:
-    """Where too little follows the mask to be sure, it hides as much of the paragraph as could be the secret."""
+    """If `ending` is too short to be sure of, takes its last match in the paragraph, and so hides the most."""
     paragraph_end = text.find("\n\n", start + 1)
     latest = text.rfind(ending, start + 1, len(text) if paragraph_end < 0 else paragraph_end)
     return latest if len(ending) < _DISTINCT_ENDING and latest >= 0 else text.find(ending, start + 1)

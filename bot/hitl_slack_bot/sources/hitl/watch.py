@@ -44,18 +44,18 @@ class Watch:
         self._next_sweep = 0.0
 
     def start(self, workers: Workers) -> None:
-        workers.every(self.timing.watch, "watch", self._look)
-        workers.every(self.timing.sweep, "sweep", self._repair, self._differs)
+        workers.every(self.timing.watch, "watch", self._poll)
+        workers.every(self.timing.sweep, "sweep", self._reconcile, self._differs)
         workers.every(self.timing.sweep * 6, "version check", self.client.airflow.check_upgrade)
 
     def note(self, request: Request) -> None:
-        """What a direct read showed outranks any listing."""
+        """Updates `waiting` from a direct read of the request, which is more reliable than a listing."""
         if request.outcome:
             self.waiting.pop(request.key, None)
         else:
             self.waiting[request.key] = request.attempt.created
 
-    async def _look(self) -> None:
+    async def _poll(self) -> None:
         before = set(self.waiting) if len(self.waiting) <= _PAGE else set()
         try:
             page = await self.client.waiting(limit=_NEWEST, newest_first=True)
@@ -65,13 +65,13 @@ class Watch:
             raise
         self.metrics.last_poll.set_to_current_time()
         self._total = page.total
-        self._saw(page.snapshots, newest=True)
+        self._report_new(page.snapshots, newest=True)
         if len(page.snapshots) == page.total:
-            self._missed(before - {each.attempt.key for each in page.snapshots})
+            self._report_gone(before - {each.attempt.key for each in page.snapshots})
         if self._must_list_all or page.total != len(self.waiting):
             self._differs.set()
 
-    async def _repair(self) -> None:
+    async def _reconcile(self) -> None:
         if (total := self._total) is None:
             return
         known = sorted((created, key) for key, created in self.waiting.items())
@@ -84,12 +84,12 @@ class Watch:
                 raise
             self.has_listed_all = True
         elif total != len(known):
-            await self._search(known, total, None, None)
+            await self._binary_search(known, total, None, None)
         if total > _NEWEST and monotonic() >= self._next_sweep:
             self._next_sweep = monotonic() + self.timing.sweep * 0.9
             await self._sweep([each for each in known if each[1] in self.waiting])
 
-    async def _search(self, known: _Known, total: int, since: datetime | None, before: datetime | None) -> None:
+    async def _binary_search(self, known: _Known, total: int, since: datetime | None, before: datetime | None) -> None:
         if total == len(known):
             return
         half = bisect_left(known, known[len(known) // 2][0], key=_created) if known else 0
@@ -98,8 +98,8 @@ class Watch:
             return
         middle = known[half][0]
         older = (await self.client.waiting(limit=1, since=since, before=middle)).total
-        await self._search(known[half:], max(total - older, 0), middle, before)
-        await self._search(known[:half], older, since, middle)
+        await self._binary_search(known[half:], max(total - older, 0), middle, before)
+        await self._binary_search(known[:half], older, since, middle)
 
     async def _sweep(self, known: _Known) -> None:
         since = self._sweep_from
@@ -115,19 +115,19 @@ class Watch:
         while offset < total:
             page = await self.client.waiting(limit=_PAGE, offset=offset, since=since, before=before)
             self.metrics.expect_iteration("sweep", 600)
-            self._saw(page.snapshots, newest=False)
+            self._report_new(page.snapshots, newest=False)
             unseen -= {each.attempt.key for each in page.snapshots}
             # A server may be set to give smaller pages than were asked for.
             offset, total = offset + (len(page.snapshots) or _PAGE), page.total
-        self._missed(unseen)
+        self._report_gone(unseen)
 
-    def _saw(self, snapshots: Iterable[Snapshot], *, newest: bool) -> None:
+    def _report_new(self, snapshots: Iterable[Snapshot], *, newest: bool) -> None:
         for snapshot in snapshots:
             if (key := snapshot.attempt.key) not in self.waiting:
                 self.waiting[key] = snapshot.attempt.created
                 self.appeared(snapshot, newest)
 
-    def _missed(self, keys: Iterable[str]) -> None:
+    def _report_gone(self, keys: Iterable[str]) -> None:
         for key in sorted(keys):
             if self.waiting.pop(key, None):
                 self.vanished(key)

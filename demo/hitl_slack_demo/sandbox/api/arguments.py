@@ -35,7 +35,7 @@ def person_in(state: State, params: Json, name: str) -> Person:
 
 
 def channel_in(state: State, app: App, params: Json) -> Channel:
-    """By id only. A private channel does not exist for an app that is not in it."""
+    """Finds a channel by id only. A private channel does not exist for an app that is not in it."""
     channel = state.channels.get(str(params.get("channel")))
     if channel is None or not channel.is_visible_to(state.people[app.user_id]):
         raise SlackError("channel_not_found")
