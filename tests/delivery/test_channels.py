@@ -106,8 +106,11 @@ async def test_mending_the_route_brings_the_cards_that_could_not_be_posted(world
 async def test_any_refusal_of_a_post_is_reported_and_rests_the_channel(world):
     world.slack.fail("chat.postMessage", "ekm_access_denied", times=1)
     world.airflow.ask()
-    await world.settle(60)
-    assert "ekm_access_denied" in "".join(world.told(world.approver))
+    await world.until(lambda: "ekm_access_denied" in "".join(world.told(world.approver)), timeout=60)
+    world.airflow.ask()
+    await world.settle(20)
+    assert world.messages() == []
+    await world.until(lambda: len(world.messages()) == 2)
 
 
 @story()

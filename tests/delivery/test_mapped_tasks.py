@@ -123,6 +123,7 @@ async def test_an_index_that_is_cleared_later_gets_a_new_parent(world):
     first.clear()
     await world.settle()
     assert len(world.messages()) == before + 1
+    assert ["1 waiting" in parent.text for parent in world.messages()] == [False] * before + [True]
 
 
 @story()

@@ -32,7 +32,7 @@ async def test_a_withdrawal_during_the_last_read_stops_the_answer(world):
     await world.second.click(card, "Approve too")
     await world.settle(0.2)
     await world.vote(world.approver, card, "Withdraw my vote")
-    assert task.patches == []
+    assert task.patches == [] and "withdrawn" in world.told(world.second)[0]
 
 
 @story(TWO)
@@ -63,7 +63,7 @@ async def test_a_withdrawal_after_the_answer_left_is_told_that_it_may_be_too_lat
 @pytest.mark.parametrize(("label", "left"), [("Withdraw my vote", "Approve"), ("Approve too", "Open in Airflow")])
 @story(TWO)
 async def test_a_click_outlasts_any_time_with_no_bot(world, label, left):
-    _, card = await world.answerable_card()
+    task, card = await world.answerable_card()
     await world.vote(world.approver, card)
     await (world.second if label == "Approve too" else world.approver).click(card, label)
     world.kill_all()
@@ -71,6 +71,7 @@ async def test_a_click_outlasts_any_time_with_no_bot(world, label, left):
     await world.start()
     await world.settle()
     assert card.buttons[0] == left
+    assert bool(task.answer) == (label == "Approve too")
 
 
 @pytest.mark.parametrize("route", [MANAGERS, TWO], ids=["answers", "votes"])

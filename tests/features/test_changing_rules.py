@@ -77,10 +77,10 @@ async def test_another_name_for_the_same_channel_moves_nothing(world):
 
 @story()
 async def test_a_notifiers_channel_outranks_a_route_that_moves(world):
-    await world.answerable_card(handoff=notifier("#approvals"))
+    _, card = await world.answerable_card(handoff=notifier("#approvals"))
     await world.restart(PRIVATE)
     await world.settle()
-    assert world.messages("#finance") == []
+    assert world.messages("#finance") == [] and card.buttons == OPEN
 
 
 @story(rate_limits=True)

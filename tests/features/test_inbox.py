@@ -90,7 +90,7 @@ async def test_home_opens_within_a_second_with_many_dags(world):
     await world.settle(20)
     world.airflow.delay = 0.05
     asked = world.now()
-    await world.approver.open_home(timeout=60)
+    assert "Approve" in (await world.approver.open_home(timeout=60)).buttons
     assert world.now() - asked < 1, world.airflow.counts["may_answer"]
 
 

@@ -32,6 +32,7 @@ async def test_a_reminder_an_escalation_and_a_warning_each_go_once_to_those_who_
     await world.restart()
     await world.settle(1_500)
     assert task.patches == []
+    assert pinged(world) == ["U0SECOND", "U0VIEWER", "U0SECOND"]
     reminder, escalation, warning = (reply.text for reply in card.replies)
     assert "Still waiting after 10 minutes" in reminder
     assert "Escalating" in escalation
@@ -50,7 +51,7 @@ async def test_downtime_brings_no_burst_and_nothing_for_what_closed_meanwhile(wo
     assert [len(card.replies) for card in world.messages()].count(1) == 3
     assert (await world.card("Request 0")).replies == []
     times = sorted({each.time for each in world.slack.notifications})
-    assert all(later - earlier > 55 for earlier, later in pairwise(times))
+    assert len(times) == 3 and all(later - earlier > 55 for earlier, later in pairwise(times))
 
 
 @story(NAGGING, timing=SLOW)
@@ -80,7 +81,8 @@ async def test_an_index_that_asks_after_the_others_ended_is_reminded_of_too(worl
     before = len(world.slack.notifications)
     world.ask_index(1)
     await world.settle(1_200)
-    assert len(world.slack.notifications) > before
+    assert sorted(pinged(world)[before:]) == ["U0APPROVER", "U0SECOND", "U0VIEWER"]
+    assert "Still waiting" in "".join(reply.text for reply in (await world.card("1 waiting")).replies)
 
 
 @story(replace(MANAGERS, remind_after=600), timing=SLOW)

@@ -62,8 +62,9 @@ async def test_votes_end_with_the_attempt(world):
     task = world.airflow.ask()
     await world.vote(world.approver, await world.card())
     task.clear()
-    await world.vote(world.second, await world.card("attempt 2"))
+    await world.vote(world.second, card := await world.card("attempt 2"))
     assert task.patches == []
+    assert "1 of 2" in card.text and "U0SECOND" in card.text and "U0APPROVER" not in card.text
 
 
 @pytest.mark.parametrize("mode", ["bot", "person"])
@@ -75,6 +76,7 @@ async def test_two_slack_accounts_of_one_airflow_user_count_once(world, mode):
     await world.vote(world.approver, card := await world.card())
     await world.vote(world.second, card, "Approve too")
     assert task.patches == []
+    assert "1 of 2" in card.text and "already counted" in world.told(world.second)[0]
 
 
 @story(replace(MANAGERS, approvers=("@release-managers", "U0VIEWER"), approvals=2))
@@ -97,6 +99,7 @@ async def test_someone_removed_from_the_group_loses_the_right_within_a_minute(wo
     await world.settle(60)
     await world.vote(world.approver, card)
     assert task.patches == []
+    assert "not an approver" in world.told(world.approver)[0]
 
 
 @story()
@@ -229,6 +232,7 @@ async def test_someone_who_is_no_approver_never_takes_the_buttons_away(world):
     await world.viewer.click(card, "Approve")
     await world.settle(120)
     assert "Approve" in card.buttons, card.text
+    assert card.edits == 0
 
 
 @story()
