@@ -25,7 +25,8 @@ Things to try ("Viewing as", at the top of the page, switches person):
               Leave the failed rows alone: the thread gets a reminder after 30 s and an escalation after 60 s.
   #deploys    Fill in the rollout's form. Approve both services of the mapped task at once, or each in its thread.
               The backfill takes its default after 2 minutes.
-  #finance    The invoice needs two people, and Requester may not be one of them.
+  #finance    Confirm the invoice as Approver. Second approver then signs for Finance, and Security after that,
+              or Deputy once 2 minutes have passed. Airflow's own page refuses an approval.
   Airflow     (under Apps) Home lists what you may answer, as does typing /approvals in a channel.
               Messages has Approver's direct message, from a DAG with no notifier."""
 

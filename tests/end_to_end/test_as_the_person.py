@@ -2,6 +2,8 @@
 
 import pytest
 
+from hitl_slack_demo.sandbox import default
+
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 starts = pytest.mark.starts
 
@@ -48,18 +50,24 @@ async def test_only_the_assignee_answers_and_is_notified_once(stage, run):
 
 
 @starts("pay_supplier")
-async def test_a_payment_needs_two_people_and_neither_started_the_run(stage, run):
+async def test_a_payment_is_signed_in_order_by_people_who_neither_started_nor_confirmed_it(stage, run):
+    await stage.approver.click(await stage.card(run.task("manager")), "Approve")
     card = await stage.card(task := run.task("approve"))
-    await stage.requester.click(card, "Approve")
-    await stage.told(stage.requester, "You started this run")
+    security = stage.sandbox.person(default.SECURITY)
+    refusals = {stage.requester: "You started this run", stage.approver: "You approved manager", security: "not open"}
+    for person, why in refusals.items():
+        await stage.until(lambda: "Approve" in card.buttons)
+        await person.click(card, "Approve")
+        await stage.told(person, why)
 
     await stage.until(lambda: "Approve" in card.buttons)
-    await stage.approver.click(card, "Approve")
-    await stage.until(lambda: "1 of 2" in card.text)
+    await stage.second_approver.click(card, "Approve")
+    await stage.until(lambda: "✅ Finance" in card.text and "Approve too" in card.buttons)
     assert not (await task.request())["response_received"]
 
-    await stage.second_approver.click(card, "Approve too")
-    await run.task("pay").wait_for_state("success")
-    assert (await task.result())["responded_by_user"]["name"] == "second-approver"
+    await security.click(card, "Approve too")
+    assert await run.task("pay").result() == ["Finance: second-approver", "Security: security"]
+    assert (await task.result())["responded_by_user"]["name"] == "security"
     await stage.closes(card, "Approved by")
-    assert [each["result"] for each in await stage.audit("--dag", run.dag_id)] == ["refused", "voted", "answered"]
+    results = [each["result"] for each in await stage.audit("--dag", run.dag_id)]
+    assert results == ["answered", "refused", "refused", "refused", "voted", "answered"]
