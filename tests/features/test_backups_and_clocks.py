@@ -275,3 +275,16 @@ async def test_a_vote_lost_by_a_restore_is_announced(world):
     await world.take_over()
     await world.settle(120)
     assert world.told(world.approver), "the vote went, unannounced"
+
+
+@story()
+async def test_an_answer_that_a_restore_lost_on_its_way_is_announced_and_the_buttons_return(world):
+    _, card = await world.answerable_card()
+    backup = world.back_up()
+    world.airflow.down = True
+    await world.vote(world.approver, card)
+    await world.restore(backup)
+    world.airflow.down = False
+    await world.take_over()
+    await world.settle()
+    assert card.buttons == OPEN and "does not count" in world.told(world.approver)[0]

@@ -36,7 +36,7 @@ MAYBE_TOO_LATE = Note(
 )
 VOTER_LAPSED = Note(text="You may no longer answer this request, so your vote was taken back.")
 VOTE_NOT_SHOWN = Note(
-    text="Your vote was taken back, because the card and the bot's database disagreed about it, as they can after a "
+    text="Your vote or answer does not count, because the card and the bot's database disagreed about it, as they can after a "
     "backup is restored. Vote again if you still mean it."
 )
 CLICK_FROM_BACKUP = Note(

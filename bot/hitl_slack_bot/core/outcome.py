@@ -1,4 +1,4 @@
-"""What a fresh look at Airflow means for a request. The only way that one ends."""
+"""What a fresh look at Airflow means for a request. Requests end only here."""
 
 from typing import Literal
 
@@ -28,7 +28,7 @@ def observe(request: Request, seen: Snapshot | Missing, now: float, earlier: Res
         return _reopen(request, now) if request.outcome else request
     task = _TASK.get(seen.state, "running")
     if seen.response:
-        return _end(request, _answered(request, seen.response).model_copy(update={"task": task}))
+        return _end(request, _answered(request, seen.response).but(task=task))
     ended_at = request.outcome.at if request.outcome else seen.ended_at or now
     kind: Ending = "timed_out" if _overdue(request, ended_at) and task in ("running", "failed") else "unanswered"
     return _end(request, Outcome(kind=kind, at=ended_at, task=task))
@@ -70,7 +70,7 @@ def _replaced(request: Request, seen: Snapshot | Missing, now: float, earlier: R
     if known is None and (response := earlier or (request.sent and request.sent.reply)):
         known = _answered(request, response)
     if known:
-        return known.model_copy(update={"task": task}) if known.task == "running" else known
+        return known.but(task=task) if known.task == "running" else known
     # A clear and a retry look alike from here, so a passed deadline is not taken as proof of a timeout.
     return Outcome(kind="moved_on" if asked_again else "deleted" if deleted else "cleared", at=now, task=task)
 
@@ -82,9 +82,9 @@ def _end(request: Request, outcome: Outcome) -> Request:
 
 
 def _reopen(request: Request, now: float) -> Request:
-    reopened = request.but(outcome=None, sent=None, seen_at=now)
+    reopened = request.but(outcome=None, sent=None, bypass=None, seen_at=now)
     if request.outcome and request.outcome.answer:
         # Before 3.4 an attempt that asks twice keeps its id and its first text, so an old form could not be told apart.
-        terms = request.terms.model_copy(update={"obstacle": _ASKED_AGAIN})
-        return reopened.but(terms=terms, link_only=_ASKED_AGAIN, deadline=None)
+        terms = request.terms.but(obstacle=_ASKED_AGAIN)
+        return reopened.but(terms=terms, why_no_buttons=_ASKED_AGAIN, deadline=None)
     return reopened

@@ -15,6 +15,8 @@ class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     def but(self, **changes: Any) -> Self:
+        # pydantic would take a misspelt name, and ignore it.
+        assert changes.keys() <= self.__dict__.keys(), changes.keys()
         return self.model_copy(update=changes)
 
 

@@ -57,7 +57,7 @@ class Patrol:
             # Its parent was deleted and posted anew. Slack keeps the old thread, under a tombstone.
             return
         found = await self.history.at(delivery.ref, thread.ts if thread else None, Urgency.BACKLOG)
-        if not (found and found.tag and found.tag.votes == votes_id):
+        if not (found and found.tag and found.tag.votes == votes_id and found.revision <= delivery.revision):
             # The card may be right to show an ending that the store has yet to learn of.
             await self.tracker.look(key)
             if found and found.tag and found.revision > delivery.revision:
@@ -67,7 +67,7 @@ class Patrol:
             self.transactions.queue(QueuedMessage(message_id, delivery.message.target, Urgency.FRESH))
 
     async def _report_lost_votes(self, key: str, shown: tuple[str, ...]) -> None:
-        """The card shows votes that were cast after the backup that the store was restored from."""
+        """The card shows votes, or an answer being sent, from after the backup that the store was restored from."""
         async with self.tracker.locked(key) as request:
             if request and not request.outcome and (lost := frozenset(shown) - {vote.user for vote in request.votes}):
                 await self.recorder.record(request, request, VotesTakenBack(lost, notes.VOTE_NOT_SHOWN))

@@ -136,7 +136,8 @@ class Card:
     def _link_button(self) -> Block:
         request = self.request
         tag = Tag(attempt=request.attempt, owner=self.owner, hidden=self.rules.link_only, votes=request.votes_id)
-        tag = tag.but(voters=tuple(vote.user for vote in request.votes[:_MOST_VOTERS_TAGGED]))
+        clicked = [vote.user for vote in request.votes[:_MOST_VOTERS_TAGGED]] + ([self.sending] if self.sending else [])
+        tag = tag.but(voters=tuple(clicked))
         return link_button(self.link, None if request.outcome else tag)
 
     def _status(self, budget: Budget) -> tuple[list[Block], Answer | None, bool]:
