@@ -15,6 +15,9 @@ from uv import find_uv_bin
 import hitl_slack
 
 DEFAULT_VERSION = "3.3.2"
+AI_PROVIDER = "apache-airflow-providers-common-ai"
+
+_OVERRIDES = "overrides.txt"
 
 Progress = Callable[[str], None]
 
@@ -71,17 +74,24 @@ def install(version: str = DEFAULT_VERSION, *, fab: bool = False, progress: Prog
     folder.parent.mkdir(parents=True, exist_ok=True)
     receipt, wanted = folder / "installed.txt", "\n".join([str(folder), *requirements])
     with lock(folder.parent / "install.lock", progress, "Waiting for another install of Airflow"):
-        if (folder / "bin" / "python").exists() and receipt.exists() and receipt.read_text() == wanted:
-            return folder
-        progress(f"Installing Airflow {version} (once)")
-        shutil.rmtree(folder, ignore_errors=True)
-        _uv("venv", "--python", sys.executable, str(folder))
-        # The providers ask for the umbrella package, which would pull in another version's core.
-        overrides = folder / "overrides.txt"
-        overrides.write_text("apache-airflow ; sys_platform == 'never'" if core_only else "")
-        _uv("pip", "install", "--python", str(folder), "--override", overrides.name, *requirements, cwd=folder)
-        receipt.write_text(wanted)
+        if not ((folder / "bin" / "python").exists() and receipt.exists() and receipt.read_text() == wanted):
+            progress(f"Installing Airflow {version} (once)")
+            shutil.rmtree(folder, ignore_errors=True)
+            _uv("venv", "--python", sys.executable, str(folder))
+            # The providers ask for the umbrella package, which would pull in another version's core.
+            (folder / _OVERRIDES).write_text("apache-airflow ; sys_platform == 'never'" if core_only else "")
+            _pip_install(folder, requirements)
+            receipt.write_text(wanted)
+        # Added in place, with a receipt of its own, since an Airflow may be running from the folder.
+        if has_ai_provider(version) and not (folder / AI_PROVIDER).exists():
+            progress("Installing Airflow's common-ai provider (once)")
+            _pip_install(folder, [*requirements, AI_PROVIDER])
+            (folder / AI_PROVIDER).touch()
     return folder
+
+
+def has_ai_provider(version: str) -> bool:
+    return release(version) >= (3, 3)
 
 
 def expose_package(folder: Path) -> None:
@@ -93,6 +103,10 @@ def expose_package(folder: Path) -> None:
     for name in ("METADATA", "entry_points.txt"):
         (metadata / name).write_text(ours.read_text(name) or "", encoding="utf-8")
     (folder / "hitl_slack").symlink_to(Path(hitl_slack.__file__).resolve().parent)
+
+
+def _pip_install(folder: Path, requirements: list[str]) -> None:
+    _uv("pip", "install", "--python", str(folder), "--override", _OVERRIDES, *requirements, cwd=folder)
 
 
 def _uv(*arguments: str, cwd: Path | None = None) -> None:
