@@ -38,6 +38,14 @@ class Route(Scope, Rules):
         return GuardedRoute(self.dags, self.tasks, self.tags, self.guarded, self.not_approver_of, channel)
 
 
+def route_label(route: Route | None) -> str:
+    """A route's name in metrics and reports: its patterns, which stay the same when routes are added or reordered."""
+    if route is None:
+        return "none"
+    patterns = {"dags": route.dags, "tasks": route.tasks, "tags": route.tags}
+    return " ".join(f"{name}={','.join(given)}" for name, given in patterns.items() if given) or "default"
+
+
 @dataclass(frozen=True)
 class Routing:
     routes: tuple[Route, ...] = ()

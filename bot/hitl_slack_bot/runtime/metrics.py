@@ -20,7 +20,11 @@ class Metrics:
         )
         self.errors = Counter("hitl_slack_errors", "Failures, by the work that failed", ["work"], registry=registry)
         self.decision = Histogram(
-            "hitl_slack_decision_seconds", "From a request to its answer", buckets=_DECISION_BUCKETS, registry=registry
+            "hitl_slack_decision_seconds",
+            "From a request to its answer",
+            ["route"],
+            buckets=_DECISION_BUCKETS,
+            registry=registry,
         )
         self._next_iteration: dict[str, float] = {}
 

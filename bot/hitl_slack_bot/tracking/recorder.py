@@ -26,6 +26,7 @@ from hitl_slack_bot.core.events import (
 from hitl_slack_bot.core.message import Message, Note, Urgency
 from hitl_slack_bot.core.question import Answer, fingerprint
 from hitl_slack_bot.core.request import Request, Vote, Who
+from hitl_slack_bot.core.routes import route_label
 from hitl_slack_bot.lookups.access import Access
 from hitl_slack_bot.lookups.cards import Cards
 from hitl_slack_bot.runtime.metrics import Metrics
@@ -101,7 +102,8 @@ class Recorder:
         if new.outcome and not was:
             log.info("request ended", outcome=new.status)
             if new.outcome.kind == "answered":
-                self.metrics.decision.observe(max(new.outcome.at - new.seen_at, 0))
+                waited = max(new.outcome.at - new.seen_at, 0)
+                self.metrics.decision.labels(route_label(card.rules.route)).observe(waited)
 
     async def record_unknown(self, settled: ClickSettled) -> None:
         """For a click on a request that the store does not hold."""
