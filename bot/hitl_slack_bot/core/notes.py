@@ -36,8 +36,8 @@ MAYBE_TOO_LATE = Note(
 )
 VOTER_LAPSED = Note(text="You may no longer answer this request, so your vote was taken back.")
 VOTE_NOT_SHOWN = Note(
-    text="Your vote or answer does not count, because the card and the bot's database disagreed about it, as they can after a "
-    "backup is restored. Vote again if you still mean it."
+    text="Your vote or answer does not count, because the card and the bot's database disagreed about it, as they can "
+    "after a backup is restored. Vote again if you still mean it."
 )
 CLICK_FROM_BACKUP = Note(
     text="An earlier answer of yours came back with a backup of the bot's database, and was not sent.",
