@@ -1,6 +1,8 @@
 import pytest
 from hypothesis import settings
 
+pytest.register_assert_rewrite("tests.notifiers.guard_checks")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -12,6 +14,15 @@ def airflow():
 
     with sturdiest_database() as url, SharedAirflow(url) as running:
         yield running
+
+
+@pytest.fixture(autouse=True)
+def _forget_published_routes(request):
+    """The plugin keeps a bot's routes after the bot has stopped, and they would bind the next test."""
+    shared = request.getfixturevalue("airflow") if "airflow" in request.fixturenames else None
+    yield
+    if shared:
+        shared.driver.delete_variable("hitl_slack_guard")
 
 
 @pytest.hookimpl(tryfirst=True)

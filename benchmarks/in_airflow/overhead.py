@@ -10,7 +10,12 @@ from typing import Any
 SAMPLES = 20
 CALLS = 2_000
 # About as many headers as a browser behind a proxy sends.
-SCOPE = {"type": "http", "headers": [(f"header-{number}".encode(), b"value") for number in range(20)]}
+SCOPE = {
+    "type": "http",
+    "method": "GET",
+    "path": "/api/v2/dags",
+    "headers": [(f"header-{number}".encode(), b"value") for number in range(20)],
+}
 
 
 def parsing() -> float:
@@ -33,7 +38,7 @@ async def through_middleware() -> list[float]:
             await to(SCOPE, None, None)
         return (time.perf_counter() - began) / CALLS
 
-    wrapped = import_module("hitl_slack.plugin").answer_as_person(app)
+    wrapped = import_module("hitl_slack.plugin").middleware(app)
     added = [await one_call(wrapped) - await one_call(app) for _ in range(SAMPLES)]
     assert reached == 2 * CALLS * SAMPLES
     return added

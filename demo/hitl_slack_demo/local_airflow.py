@@ -229,7 +229,7 @@ class LocalAirflow:
             "DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": 600,
             "DAG_PROCESSOR__PARSING_PROCESSES": 4,
             "DATABASE__SQL_ALCHEMY_CONN": self.database_url or sqlite,
-            "HITL_SLACK__BOT_USER": "bot",
+            "HITL_SLACK__BOT_USER": "bot,answerbot",
             "SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": 0.5,
             "SCHEDULER__TRIGGER_TIMEOUT_CHECK_INTERVAL": 1,
         }

@@ -19,6 +19,12 @@ def is_template(value: Any) -> bool:
     return ("{{" in value or "{%" in value) if isinstance(value, str) else hasattr(value, "resolve")
 
 
+def has_template(value: Any) -> bool:
+    if isinstance(value, Mapping | list | tuple):
+        return any(map(has_template, value.values() if isinstance(value, Mapping) else value))
+    return is_template(value)
+
+
 def as_list(value: Any) -> list[Any]:
     if isinstance(value, str | Mapping) or is_template(value) or not isinstance(value, Iterable):
         return [] if value is None else [value]
@@ -69,6 +75,9 @@ def read_rules(written: Mapping[str, Any], render: Callable[[Any], Any] | None =
     values = {name: resolved(value) for name, value in written.items() if value is not None}
     if unknown := [name for name in values if name not in Rules.__dataclass_fields__]:
         read_keys(Rules, dict.fromkeys(unknown))
+    # Only a list that is written out may be empty: a template that gives nothing has more likely gone wrong.
+    if render and values.get("sign_off") in (None, []) and has_template(written.get("sign_off")):
+        raise ValueError("sign_off's template gave nothing: have it give at least one part")
     rules = read_keys(Rules, {name: [] if v is None else v for name, v in values.items() if v is not _UNKNOWN})
     return dict(json.loads(json.dumps(rules, default=asdict)))
 

@@ -5,14 +5,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from airflow.configuration import conf
-from airflow.providers.standard.operators.hitl import HITLBranchOperator, HITLOperator
+from airflow.providers.standard.operators.hitl import ApprovalOperator, HITLBranchOperator, HITLOperator
 from jsonschema import FormatChecker, SchemaError, ValidationError
 from jsonschema.validators import validator_for
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
+from hitl_slack.arguments import as_list, has_template, read_rules
+from hitl_slack.decision import is_rejection
 from hitl_slack.names import is_email
+from hitl_slack.notifier import SlackHITLNotifier
 from hitl_slack.params import MAX_FIELDS, is_secret
+from hitl_slack.published import GUARDED
+from hitl_slack.rules import Rules, read_keys
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -31,7 +36,13 @@ def check_task(task: Any, auth_manager: str | None = None) -> list[str]:
     if not issubclass(_operator_class(task), HITLOperator):
         return []
     manager = (auth_manager or conf.get("core", "auth_manager").rpartition(".")[2]).strip().lower()
-    findings = [*_check_branches(task), *_check_timeout(task), *_check_params(task), *_check_assignees(task, manager)]
+    findings = [
+        *_check_branches(task),
+        *_check_timeout(task),
+        *_check_rules(task),
+        *_check_params(task),
+        *_check_assignees(task, manager),
+    ]
     return [f"{task.task_id}: {finding}" for finding in findings]
 
 
@@ -68,6 +79,25 @@ def _check_branches(task: Any) -> Iterator[str]:
 def _check_timeout(task: Any) -> Iterator[str]:
     if not any(_argument(task, name) or _is_expanded(task, name) for name in ("response_timeout", "execution_timeout")):
         yield "has no timeout, so it can wait for ever. Set response_timeout (execution_timeout in older providers)."
+
+
+def _check_rules(task: Any) -> Iterator[str]:
+    notifiers = [each for each in as_list(_argument(task, "notifiers")) if isinstance(each, SlackHITLNotifier)]
+    rules = dict.fromkeys(rule for notifier in notifiers for rule in _guarded(notifier.rules))
+    is_approval = issubclass(_operator_class(task), ApprovalOperator)
+    options = ["Approve", "Reject"] if is_approval else as_list(_argument(task, "options"))
+    defaults = as_list(_argument(task, "defaults"))
+    if rules and defaults and not is_rejection(options, _argument(task, "multiple"), defaults):
+        yield (
+            f"a timeout takes the default {defaults[0]!r}, which goes round {', '.join(rules)}. "
+            f"Remove the default{', or make it Reject' if is_approval else ''}."
+        )
+
+
+def _guarded(written: dict[str, Any]) -> list[str]:
+    """A rule that is a template may turn out to be set."""
+    fixed = Rules(**read_keys(Rules, read_rules(written))).guarded
+    return [rule for rule in GUARDED if rule in fixed or has_template(written.get(rule))]
 
 
 def _check_params(task: Any) -> Iterator[str]:

@@ -21,3 +21,6 @@ GUARD_PATH = "/hitl-slack/guard"
 PEOPLE_KEY = "hitl_slack_people"
 # Set to 1 on the reply to an answer for which the plugin has stored the decision XCom.
 DECISION_HEADER = "X-HITL-Slack-Decision"
+
+# Airflow's UI hides a 403, and before 3.4 it shows a reply's text only if it has no name for the status.
+GUARD_REFUSED = 430

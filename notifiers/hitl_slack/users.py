@@ -20,10 +20,12 @@ def lookup_for(manager: Any) -> Lookup | None:
         return chosen
     if isinstance(manager, SimpleAuthManager):
         return _simple_users
-    # By name, because the FAB provider may not be installed.
-    if any(base.__name__ == "FabAuthManager" for base in type(manager).__mro__):
-        return _fab_users
-    return None
+    return _fab_users if is_manager(manager, "FabAuthManager") else None
+
+
+def is_manager(manager: Any, class_name: str) -> bool:
+    """By name, because its provider may not be installed."""
+    return any(base.__name__ == class_name for base in type(manager).__mro__)
 
 
 def describe(user: Any) -> dict[str, str | None]:

@@ -133,6 +133,44 @@ async def test_one_person_named_twice_is_not_two_approvers(doctor):
     assert "needs 2 people and names 1" in failures["Approvers of route 1"]
 
 
+async def test_a_route_fails_until_the_guard_holds_its_rules(doctor, fake):
+    routes = '[[route]]\napprovers = ["@release-managers"]\napprovals = 2\n'
+    fake.plugin = False
+    found = await doctor(routes=routes)
+    assert all(words in found.failures["Guard of route 1"] for words in ("approvals", "AIRFLOW__HITL_SLACK__BOT_USER"))
+    assert found("XCom hitl_slack_decision").startswith("? it is written only if")
+
+    fake.plugin = True
+    assert "start the bot" in (await doctor(routes=routes)).failures["Guard of route 1"]
+
+    fake.guarded_routes = [{"rules": ["approvals"]}]
+    assert (await doctor(routes=routes)).failures == {}
+    other_account = await doctor(routes=routes, AIRFLOW_USERNAME="admin", AIRFLOW_PASSWORD="admin")
+    assert "wrong_caller" in other_account.failures["Guard of route 1"]
+    assert not fake.counts["put_guard"]
+
+    fake.guarded_routes = [{"dags": ["pay"], "rules": ["approvals"]}]
+    no_approvers = await doctor(routes='[[route]]\ndags = "pay"\napprovals = 2')
+    assert "nobody can approve" in no_approvers.failures["Guard of route 1"]
+
+
+async def test_the_parts_of_a_sign_off_and_the_deputies_are_checked_and_explained(doctor, sandbox):
+    sandbox.workspace.set_group("security", ["U0APPROVER"])
+    routes = """[[route]]
+        in_order = true
+        escalate_after = "8h"
+        escalate_to = ["U0VIEWER"]
+        sign_off = [
+          { name = "Release", approvers = ["@release-managers"], approvals = 2, deputies = ["@unknown"] },
+          { name = "Security", approvers = ["@security"] },
+        ]"""
+    found = await doctor(routes=routes)
+
+    assert "no such user group" in found.failures["Deputy @unknown"]
+    assert "part 'Security' cannot be met" in found.failures["Sign-off of route 1"]
+    assert "Release (2 of @release-managers, with deputies @unknown), then Security (1 of" in found("Route 1")
+
+
 async def test_it_says_which_route_a_task_gets(doctor, fake):
     routes = '[[route]]\ntags = "money"\nchannel = "#finance"\napprovers = ["U0SECOND"]\nself_approval = false'
     fake.ask(dag_id="pay", tags=("money",))

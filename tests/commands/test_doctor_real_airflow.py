@@ -24,7 +24,7 @@ async def test_the_doctor_judges_a_real_airflow_in_both_modes(airflow, sandbox, 
     assert "has an Airflow user" in as_person("Approver approver@example.com")
 
     assert list((await doctor("bot", "bot")).failures) == ["Answering as the bot"]
-    assert "wrong_caller" in (await doctor("answerbot", "person")).failures["Plugin"]
+    assert "wrong_caller" in (await doctor("approver", "person")).failures["Plugin"]
     assert list((await doctor("bot", "bot", password="wrong")).failures) == ["Airflow"]
     assert task.wait_until_asking()
     task.mark_failed()

@@ -1,5 +1,7 @@
 """Every DAG that the docs show asks its question on a real Airflow, and takes an answer that the bot would send."""
 
+from dataclasses import replace
+
 import pytest
 
 from hitl_slack_bot.core.form.answers import default_answer, problems
@@ -19,7 +21,8 @@ def answered(airflow):
     for dag_id, task in tasks.items():
         task.wait_until_answerable()
         question = read_snapshot(task.request()).question
-        task.answer("Approve", default_answer(question, ("Approve",)).values | TYPED.get(dag_id, {}))
+        # Some samples need two people, and `admin` may answer past the guard.
+        task.answer("Approve", default_answer(question, ("Approve",)).values | TYPED.get(dag_id, {}), user="admin")
         found[dag_id] = question, task
     return found
 
@@ -29,6 +32,13 @@ def test_the_sample_runs_to_its_end(answered, dag_id):
     _, task = answered[dag_id]
     task.wait_for_state("success")
     assert task.xcom()["params_input"].items() >= TYPED.get(dag_id, {}).items()
+
+
+def test_a_later_task_reads_who_decided(answered):
+    _, task = answered["docs_wire_transfer"]
+    transfer = replace(task, task_id="transfer")
+    transfer.wait_for_state("success")
+    assert transfer.xcom() == ["admin"]
 
 
 def test_the_required_field_must_be_filled_in_to_approve_but_not_to_reject(answered):

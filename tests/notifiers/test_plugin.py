@@ -8,7 +8,8 @@ import httpx
 import pytest
 
 from hitl_slack.protocol import AUTH_SCHEME, CHECK_PATH, PERSON_HEADER, PLUGIN_HEADER
-from tests.support.airflow import TEST_DAGS, VERSION, DrivenAirflow
+from tests.notifiers.guard_checks import GuardChecks
+from tests.support.airflow import OVERRIDE, TEST_DAGS, VERSION, DrivenAirflow
 
 pytestmark = pytest.mark.airflow
 
@@ -44,7 +45,7 @@ def code(reply):
     return reply.status_code, reply.json()["detail"]["hitl_slack"]
 
 
-class AnyAuthManager:
+class AnyAuthManager(GuardChecks):
     approver_id: str
 
     def test_the_check_follows_airflows_roles_and_assignees(self, bot):
@@ -114,7 +115,8 @@ class TestFabUnderAPrefix(AnyAuthManager):
     @pytest.fixture(scope="class")
     @classmethod
     def bot(cls):
-        with DrivenAirflow(version=VERSION, auth="fab", prefix="/team/airflow", dags=[TEST_DAGS / "guarded"]) as fab:
+        dags = [TEST_DAGS / "guarded"]
+        with DrivenAirflow(version=VERSION, auth="fab", prefix="/team/airflow", dags=dags, env=OVERRIDE) as fab:
             yield Bot(fab)
 
     def change_user(self, bot, username, change):

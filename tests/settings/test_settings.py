@@ -152,7 +152,7 @@ def test_a_route_takes_a_quoted_number_and_an_empty_time():
 
 
 def test_the_example_and_the_reference_cover_every_setting():
-    assert set(re.findall(r"`((?:SLACK|AIRFLOW|HITL_SLACK)_[A-Z_]+)`", REFERENCE)) == set(NAMES)
+    assert set(re.findall(r"`((?:SLACK|AIRFLOW|HITL_SLACK)_[A-Z][A-Z_]+)`", REFERENCE)) == set(NAMES)
     assert {name for name in NAMES if f"{name}=" not in EXAMPLE and not name.endswith("_FILE")} == set()
     assert [key for key in Route.__dataclass_fields__ if f"`{key}`" not in ROUTES_PAGE] == []
 

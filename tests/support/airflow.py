@@ -14,6 +14,7 @@ VERSION = os.environ.get("AIRFLOW_VERSION") or DEFAULT_VERSION
 RELEASE = release(VERSION)
 TEST_DAGS = Path(__file__).parents[1] / "dags"
 PARTNER_API_KEY = "sk-live.4f9a.c2"
+OVERRIDE = {"AIRFLOW__HITL_SLACK__OVERRIDE_USERS": "nobody, admin"}
 
 
 @contextmanager
@@ -53,6 +54,7 @@ class SharedAirflow(DrivenAirflow):
             env={
                 "AIRFLOW_VAR_APPROVALS_CHANNEL": " Deploys ",
                 "AIRFLOW_VAR_PARTNER_API_KEY": PARTNER_API_KEY,
+                **OVERRIDE,
                 "AIRFLOW__SCHEDULER__ALLOWED_RUN_ID_PATTERN": ".+",
             },
         )

@@ -41,6 +41,9 @@ class AirflowDriver:
         _read(api.DagRunApi(self.client(user)).trigger_dag_run_without_preload_content(dag_id, body))
         return Run(self, dag_id, run_id)
 
+    def delete_variable(self, key: str) -> None:
+        _read_if_there(api.VariableApi(self.client()).delete_variable_without_preload_content(key))
+
 
 @dataclass(frozen=True)
 class Run:

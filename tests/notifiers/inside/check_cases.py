@@ -11,7 +11,7 @@ from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.providers.standard.operators.hitl import ApprovalOperator, HITLBranchOperator
 from airflow.sdk import DAG, Param, TaskGroup
 
-from hitl_slack import check_dag
+from hitl_slack import SlackHITLNotifier, check_dag
 
 ROOT = Path(__file__).parents[3]
 ASK = {"task_id": "ask", "subject": "Go?", "response_timeout": timedelta(hours=1)}
@@ -34,6 +34,14 @@ class CheckDag(TestCase):
             self.assertIn(f"Mend $.{key}.", findings(params={"n": Param("x", **{key: wrong})}))
         self.assertIn("'key' is a password", findings(params={"key": Param("", format="password")}))
         self.assertIn("more than the 45 params", findings(params={f"p{n}": n for n in range(46)}))
+
+    def test_an_approving_default_under_a_rule_about_who_must_agree_is_named(self):
+        part = {"name": "Finance", "approvers": "{{ params.who }}"}
+        for name, value in [("approvals", 2), ("approvals", "{{ n }}"), ("self_approval", False), ("sign_off", [part])]:
+            notifiers = [SlackHITLNotifier(**{name: value})]
+            self.assertIn(f"'Approve', which goes round {name}.", findings(defaults="Approve", notifiers=notifiers))
+            self.assertEqual(findings(defaults="Reject", notifiers=notifiers), "")
+        self.assertEqual(findings(defaults="Approve", notifiers=[SlackHITLNotifier(approvals=1, confirm=True)]), "")
 
     def test_a_default_that_breaks_its_schema_is_named_without_its_value(self):
         for param, rule in [

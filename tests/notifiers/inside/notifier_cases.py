@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from itertools import product
 from types import SimpleNamespace
 from unittest import TestCase
 from unittest.mock import patch
@@ -57,6 +58,14 @@ class Notifier(TestCase):
         for native, people in [(False, ""), (True, None), (True, [])]:
             SlackHITLNotifier(approvers="{{ people }}")(context(native, people=people))
             self.assertEqual(self.entries()[0]["restrictions"], {"approvers": []})
+
+    def test_a_count_or_a_sign_off_that_renders_to_nothing_or_to_nonsense_fails_closed(self):
+        rules = [{"approvals": "{{ given }}"}, {"sign_off": "{{ given }}"}, {"sign_off": ["{{ given }}"]}]
+        for native, rule, given in product((False, True), rules, ("", None, [], {}, 0, "several", [{"name": "A"}])):
+            with self.subTest(native=native, rule=rule, given=given):
+                with self.assertRaises(ValueError):
+                    SlackHITLNotifier(**rule)(context(native, given=given))
+                self.assertTrue(self.record.call_args.args[1]["failed"])
 
     def test_a_bad_mention_is_skipped_but_a_bad_channel_fails_the_task(self):
         SlackHITLNotifier("#a", mention=["{{ who }}", "U0ONE"])(context(who="a name"))

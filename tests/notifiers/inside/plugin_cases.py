@@ -33,8 +33,12 @@ async def who_called(scope, receive, send):
 async def answer(manager, person, path=ANSWER, root_path="", **settings):
     token = simple.generate_jwt(SimpleAuthManagerUser(username="bot", role="viewer"))
     headers = {"Authorization": f"HITL-Slack {token}", "X-HITL-Slack-As": person}
-    transport = httpx.ASGITransport(plugin.answer_as_person(who_called), root_path=root_path)
-    with patch("hitl_slack.middleware.get_auth_manager", return_value=manager), patch.dict(os.environ, settings):
+    transport = httpx.ASGITransport(plugin.middleware(who_called), root_path=root_path)
+    with (
+        patch("hitl_slack.middleware.get_auth_manager", return_value=manager),
+        patch("hitl_slack.callers.get_auth_manager", return_value=manager),
+        patch.dict(os.environ, settings),
+    ):
         async with httpx.AsyncClient(transport=transport, base_url="http://airflow.test") as client:
             return await client.patch(path, headers=headers)
 
@@ -66,6 +70,14 @@ class Plugin(IsolatedAsyncioTestCase):
 
         self.assertEqual((await answer(simple, "email:one@x.test", **users)).text, "One@x.test")
         self.assertIn("ambiguous_user", (await answer(simple, "email:two@x.test", **users)).text)
+
+    async def test_under_keycloak_it_says_why_it_cannot_answer_as_a_person(self):
+        keycloak = type("KeycloakAuthManager", (SimpleAuthManager,), {})()
+
+        reply = await answer(keycloak, "username:approver")
+
+        self.assertEqual((reply.status_code, reply.json()["detail"]["hitl_slack"]), (403, "cannot_act_for_people"))
+        self.assertIn("HITL_SLACK_ANSWER_AS=bot", reply.text)
 
     async def test_a_proxy_may_keep_or_cut_the_prefix(self):
         for path in (ANSWER, f"/team{ANSWER}"):

@@ -10,6 +10,7 @@ from hitl_slack_bot.commands.doctor import airflow as airflow_checks
 from hitl_slack_bot.commands.doctor import slack as slack_checks
 from hitl_slack_bot.commands.doctor.database import check_database
 from hitl_slack_bot.commands.doctor.finding import Finding, failed, unknown
+from hitl_slack_bot.commands.doctor.guard import check_guard
 from hitl_slack_bot.commands.doctor.names import Names
 from hitl_slack_bot.commands.doctor.routes import check_patterns, check_routes, explain_route
 from hitl_slack_bot.commands.doctor.settings import read_settings
@@ -37,6 +38,8 @@ async def examine(
                 checks.append(airflow_checks.check_plugin(airflow, routing))
             elif routing:
                 checks.append(airflow_checks.check_answering(airflow, parts.airflow))
+            if routing:
+                checks.append(check_guard(airflow, routing, parts.airflow))
         if airflow and routing:
             checks.append(check_patterns(routing, airflow))
         if slack:

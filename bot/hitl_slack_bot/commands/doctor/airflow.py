@@ -15,7 +15,7 @@ from hitl_slack_bot.sources.hitl.client import HitlClient
 ANY_DAG = "hitl_slack_doctor"
 """The plugin's check needs a DAG's id, but not a real one to say who a person is."""
 
-_SIMPLE_ROLES = {"VIEWER": False, "USER": True, "OP": True, "ADMIN": True}
+SIMPLE_ROLES = {"VIEWER": False, "USER": True, "OP": True, "ADMIN": True}
 _RECENT = 25
 
 
@@ -61,10 +61,10 @@ async def check_answering(airflow: AirflowClient, settings: Settings) -> list[Fi
     """No call says whether an account may answer, and even a PATCH that misses lands in Airflow's audit log."""
     subject = "Answering as the bot"
     try:
-        role = await _role(settings)
-        if _SIMPLE_ROLES.get(role):
+        role = await role_in_token(settings)
+        if SIMPLE_ROLES.get(role):
             return [passed(subject, f"its token has the role {role.title()}, which may answer")]
-        if role in _SIMPLE_ROLES:
+        if role in SIMPLE_ROLES:
             cure = "give the account the User role, or set HITL_SLACK_ANSWER_AS=person"
             return [failed(subject, f"its token has the role {role.title()}, which may not answer: {cure}")]
         account, recent = await asyncio.gather(airflow.account_id(), HitlClient(airflow).recently_answered(_RECENT))
@@ -109,7 +109,7 @@ async def _check_user(airflow: AirflowClient, name: str, username: str) -> Findi
     return failed(subject, trouble) if trouble else passed(subject, f"is {username} in Airflow")
 
 
-async def _role(settings: Settings) -> str:
+async def role_in_token(settings: Settings) -> str:
     """Airflow's simple auth manager writes the role in the token, and decides by that alone."""
     http = Http(settings.airflow_host, settings.airflow_ca_file, None)
     try:

@@ -4,12 +4,14 @@ import asyncio
 from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
 
+from hitl_slack.matching import fill
 from hitl_slack.names import EVERYONE, is_email, is_group, is_user_id
+from hitl_slack.rules import Part
 from hitl_slack_bot.commands.doctor.airflow import user_trouble
 from hitl_slack_bot.commands.doctor.finding import Finding, failed, passed, unknown
 from hitl_slack_bot.commands.doctor.slack import trouble_with_scopes
 from hitl_slack_bot.core.policy import Person, airflow_identity
-from hitl_slack_bot.core.routes import Routing
+from hitl_slack_bot.core.routes import Route, Routing
 from hitl_slack_bot.slack.api import SlackApi, SlackError, SlackRefused
 from hitl_slack_bot.slack.directory import Directory
 from hitl_slack_bot.sources.airflow import AirflowClient, AirflowError
@@ -32,16 +34,24 @@ class Names:
     async def check(self) -> list[Finding]:
         routes = self.routing.routes
         channels = dict.fromkeys(route.channel for route in routes if route.channel)
-        approvers = dict.fromkeys(name for route in routes for name in route.approvers or ())
+        lists: list[Route | Part] = [*routes, *(part for route in routes for part in route.sign_off)]
+        approvers = dict.fromkeys(name for each in lists for name in each.approvers or ())
+        deputies = dict.fromkeys(name for each in lists for name in each.deputies if name not in approvers)
         escalations = dict.fromkeys(name for route in routes for name in route.escalate_to if name not in approvers)
         return await asyncio.gather(
             *(_finding(f"Channel {name}", self._channel(name)) for name in channels),
             *(_finding(f"Approver {name}", self._approver(name)) for name in approvers),
+            *(_finding(f"Deputy {name}", self._approver(name)) for name in deputies),
             *(_finding(f"Escalation to {name}", self._anyone(name)) for name in escalations),
             *(
                 _finding(f"Approvers of route {number}", self._enough(route.approvers, route.approvals))
                 for number, route in enumerate(routes, 1)
                 if route.approvals > 1 and route.approvers and EVERYONE not in route.approvers
+            ),
+            *(
+                _finding(f"Sign-off of route {number}", self._fillable(route.sign_off))
+                for number, route in enumerate(routes, 1)
+                if route.sign_off
             ),
         )
 
@@ -112,6 +122,17 @@ class Names:
         if len(people) < needed:
             raise _Wrong(f"it needs {needed} people and names {len(people)}: name more, or lower approvals")
         return f"{len(people)} people, of whom it needs {needed}"
+
+    async def _fillable(self, parts: tuple[Part, ...]) -> str:
+        places: list[tuple[Part, list[str]]] = []
+        for part in parts:
+            if EVERYONE not in part.approvers:
+                people = sorted(frozenset().union(*await asyncio.gather(*map(self.directory.users, part.approvers))))
+                places += [(part, people)] * min(part.approvals, len(people) + 1)
+        for (part, _), person in zip(places, fill([people for _, people in places]), strict=True):
+            if person is None:
+                raise _Wrong(f"part {part.name!r} cannot be met, as one person fills one place: name more people")
+        return "there are enough different people for every part"
 
 
 async def _finding(subject: str, check: Awaitable[str]) -> Finding:

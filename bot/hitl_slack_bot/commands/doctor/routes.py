@@ -3,6 +3,7 @@
 from difflib import get_close_matches
 
 from hitl_slack.patterns import any_fits
+from hitl_slack.rules import Part
 from hitl_slack_bot.commands.doctor.finding import Finding, failed, passed, unknown
 from hitl_slack_bot.core.routes import Route, Routing
 from hitl_slack_bot.sources.airflow import AirflowClient, AirflowError
@@ -59,15 +60,29 @@ def _scope(route: Route) -> str:
     return " and ".join(f"{kind} {', '.join(each)}" for kind, each in patterns.items() if each) or "every request"
 
 
+def is_link_only(route: Route, routing: Routing) -> bool:
+    names_nobody = route.approvers is None and not route.sign_off and routing.answer_as == "bot"
+    return route.link_only or route.approvers == () or names_nobody
+
+
+def _part(part: Part) -> str:
+    deputies = f", with deputies {', '.join(part.deputies)}" if part.deputies else ""
+    return f"{part.name} ({part.approvals} of {', '.join(part.approvers)}{deputies})"
+
+
 def _effect(route: Route, routing: Routing) -> str:
     where = f"goes to {route.channel}" if route.channel else "goes where its notifier says, or else nowhere"
-    as_person = routing.answer_as == "person"
-    if route.link_only or route.approvers == () or (route.approvers is None and not as_person):
+    if is_link_only(route, routing):
         return f"{where}, as a link only"
+    anyone = () if route.sign_off else ("whoever Airflow allows",)
     rules = {
-        f"answered by {', '.join(route.approvers or ['whoever Airflow allows'])}": True,
+        f"answered by {', '.join(route.approvers or anyone)}": route.approvers or anyone,
+        f"signed off by {(', then ' if route.in_order else ' and ').join(map(_part, route.sign_off))}": route.sign_off,
+        f"once escalated, also by {', '.join(route.deputies)}": route.deputies,
         f"needs {route.approvals} people": route.approvals > 1,
         "not approved by whoever started the run": not route.self_approval,
+        f"not approved by whoever approved {', '.join(route.not_approver_of)}": route.not_approver_of,
+        f"asks for a reason{' to reject' if route.reason == 'reject' else ''}": route.reason,
         "asks to confirm": route.confirm,
     }
     return "; ".join([where, *(words for words, holds in rules.items() if holds)])

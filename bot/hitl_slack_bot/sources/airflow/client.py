@@ -128,7 +128,8 @@ class AirflowClient:
                 raise refusals.plugin_missing() if is_missing else refusals.plugin_unwilling(reply)
             return None
         with self.reading(reply, "give the guard's routes") as held:
-            return held["routes"]
+            # Routes that the plugin cannot read come as null.
+            return "unreadable" if held["routes"] is None else held["routes"]
 
     async def publish_routes(self) -> None:
         reply = await self._call_guard("PUT", {"routes": self.guarded_routes})

@@ -1,5 +1,6 @@
 """What a reply other than success means for an answer, or for a call through the plugin."""
 
+from hitl_slack.protocol import GUARD_REFUSED
 from hitl_slack_bot.sources.airflow.errors import AirflowError, AirflowMisconfigured, AnswerRefused, AnswerUncertain
 from hitl_slack_bot.sources.airflow.http import Reply
 
@@ -41,6 +42,10 @@ def answer_failure(reply: Reply, *, as_person: bool) -> AirflowError:
         return reply.unavailable("take an answer")
     if as_person and not reply.from_plugin:
         return plugin_missing()
+    if reply.status == GUARD_REFUSED:
+        return AirflowMisconfigured(
+            "Airflow's guard does not know the bot's account: name it in AIRFLOW__HITL_SLACK__BOT_USER there"
+        )
     if reply.plugin_refusal and reply.plugin_refusal not in _ABOUT_THE_PERSON:
         return plugin_unwilling(reply)
     if reply.status != 403:

@@ -1,0 +1,82 @@
+"""Tells the hook who is answering, and serves the bot's calls about its routes."""
+
+import json
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
+
+from airflow.api_fastapi.core_api.security import bearer_scheme, get_user, oauth2_scheme
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+
+from hitl_slack import published
+from hitl_slack.callers import Refusal, is_bot, reply_to_bot, require_bot, route_path, with_header
+from hitl_slack.decision import read_people
+from hitl_slack.guard import hook, records
+from hitl_slack.protocol import DECISION_HEADER, GUARD_PATH, PEOPLE_KEY
+
+# Set in the ASGI scope where the bot's token has been swapped for a person's.
+FROM_BOT = "hitl_slack.from_bot"
+
+
+class Guard:
+    def __init__(self, app: Any, bot_users: Collection[str]) -> None:
+        self.app = app
+        self.bot_users = bot_users
+        hook.install()
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        if scope["type"] != "http":
+            await self.app(scope, receive, send)
+        # Loose on purpose. An answer that this missed would still reach the hook, as one from an unknown user.
+        elif scope["method"] == "PATCH" and "hitlDetails" in scope["path"]:
+            await self._answer(scope, receive, send)
+        elif scope["path"].endswith(GUARD_PATH) and route_path(scope) == GUARD_PATH:
+            await reply_to_bot(self._routes(Request(scope, receive)), scope, receive, send)
+        else:
+            await self.app(scope, receive, send)
+
+    async def _answer(self, scope: Any, receive: Any, send: Any) -> None:
+        request, caller = Request(scope, receive), hook.Caller(self.bot_users)
+        if not scope.get(FROM_BOT):
+            # Airflow's route refuses a bad login itself.
+            with suppress(HTTPException):
+                caller.user = await get_user(request, await oauth2_scheme(request), await bearer_scheme(request))
+        if scope.get(FROM_BOT) or (caller.user and is_bot(caller.user, self.bot_users)):
+            body = await request.body()
+            caller.is_bot, receive = True, _replaying(body, receive)
+            with suppress(ValueError, TypeError, KeyError):
+                caller.people = read_people(json.loads(body)[PEOPLE_KEY])
+
+        async def send_marked(message: Any) -> None:
+            await send(with_header(message, DECISION_HEADER) if caller.decision_stored else message)
+
+        token = hook.caller.set(caller)
+        try:
+            await self.app(scope, receive, send_marked)
+        finally:
+            hook.caller.reset(token)
+
+    async def _routes(self, request: Any) -> Any:
+        await require_bot(request.headers, self.bot_users)
+        if request.method == "PUT":
+            try:
+                routes = published.from_json((await request.json())["routes"])
+            except (ValueError, TypeError, KeyError) as error:
+                raise Refusal("bad_routes", f"Upgrade the plugin to the bot's release: {error}", 422) from None
+            await run_in_threadpool(records.store_routes, routes)
+        elif request.method != "GET":
+            raise Refusal("wrong_route", "Use GET or PUT.", 405)
+        held = await run_in_threadpool(records.held_routes)
+        return JSONResponse({"routes": None if held is None else published.as_json(held)})
+
+
+def _replaying(body: bytes, receive: Any) -> Any:
+    unread = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Any:
+        return unread.pop() if unread else await receive()
+
+    return replay
