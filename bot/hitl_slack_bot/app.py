@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from hitl_slack_bot.core.routes import Routing
@@ -63,7 +64,7 @@ class App:
     routing: Routing
     airflow_url: str
     public_url: str | None = None
-    signing_secret: str | None = None
+    signing_secret: Callable[[], str] | None = None
     timing: Timing = field(default_factory=Timing)
     now: Clock = time.time
 

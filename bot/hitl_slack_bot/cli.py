@@ -57,8 +57,10 @@ def doctor(dag: str | None, task: str | None) -> None:
 
         from hitl_slack_bot import logs
         from hitl_slack_bot.commands.doctor import examine
+        from hitl_slack_bot.settings.sources import export_proxies
 
         logs.configure("error")
+        export_proxies()
         findings = asyncio.run(examine(dag, task))
     marks = [finding.mark for finding in findings]
     total = f"{marks.count('ok')} passed, {marks.count('FAIL')} failed, {marks.count('?')} could not be told."

@@ -46,8 +46,8 @@ def post(token: str, extras: Mapping[str, Any], channel: str, message: Mapping[s
         raise NotPosted("Slack used up the time that a task waits for it")
     client = WebClient(
         token.strip(),
-        base_url=f"{(extras.get('base_url') or WebClient.BASE_URL).strip().rstrip('/')}/",
-        proxy=extras.get("proxy") or None,
+        base_url=f"{(_extra(extras, 'base_url') or WebClient.BASE_URL).strip().rstrip('/')}/",
+        proxy=_extra(extras, "proxy"),
         timeout=math.ceil(seconds),
         retry_handlers=[_RetryIfTimeAllows(give_up)],
     )
@@ -66,6 +66,11 @@ def post(token: str, extras: Mapping[str, Any], channel: str, message: Mapping[s
         return posted.result(seconds)
     except TimeoutError:
         raise NotPosted("Slack did not reply in time") from None
+
+
+def _extra(extras: Mapping[str, Any], name: str) -> str | None:
+    """Older versions of the Slack provider's connection form saved each key with a prefix."""
+    return extras.get(name) or extras.get(f"extra__slack__{name}") or None
 
 
 def _explain(error: Exception) -> str:

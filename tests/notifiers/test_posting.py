@@ -28,6 +28,26 @@ async def test_slack_takes_any_subject(subject):
     assert [message.ts for message in slack.messages("#approvals")] == [posted["ts"]]
 
 
+async def test_the_providers_older_keys_are_read(monkeypatch):
+    async def proxy(request):
+        asked.append(request.raw_path)
+        return web.json_response({"ok": True, "channel": "C1", "ts": "1.0"})
+
+    asked = []
+    monkeypatch.setenv("no_proxy", "example.com")
+    async with Sandbox() as slack, RawTestServer(proxy) as server:
+        # Were the older key ignored, the message would go to the real Slack.
+        monkeypatch.setattr("slack_sdk.WebClient.BASE_URL", f"{slack.api_url}default/")
+        extras = {
+            "base_url": "",
+            "extra__slack__base_url": slack.api_url,
+            "extra__slack__proxy": str(server.make_url("")),
+        }
+        await asyncio.to_thread(post, "xoxb-sandbox", extras, "#approvals", MESSAGE, time.monotonic() + 8)
+
+    assert asked == [f"{slack.api_url}chat.postMessage"]
+
+
 async def test_a_refusal_comes_with_its_cure():
     async with Sandbox() as slack:
         with pytest.raises(NotPosted, match="channel_not_found: check the name"):

@@ -68,6 +68,26 @@ def test_secrets_come_from_files_and_stay_out_of_reprs():
     assert not re.search("hidden|xoxb|its-password", f"{settings!r} {settings.credentials!r}")
 
 
+def test_a_secret_file_keeps_its_last_good_value_and_says_so_once():
+    (file := Path("token")).write_text("xoxb-first")
+    settings = load_settings(CLEAN | {"SLACK_BOT_TOKEN": "", "SLACK_BOT_TOKEN_FILE": "token"})
+    file.write_text("xoxb-second\n")
+    assert settings.current("slack_bot_token") == "xoxb-second"
+    with structlog.testing.capture_logs() as logged:
+        for spoil in (file.unlink, file.touch, lambda: file.write_text("xapp-hidden")):
+            spoil()
+            assert {settings.current("slack_bot_token") for _ in range(2)} == {"xoxb-second"}
+    assert [line["error"].startswith("SLACK_BOT_TOKEN_FILE") for line in logged] == [True] * 3
+    assert not re.search("hidden|second", f"{logged} {settings._files}")
+
+
+def test_a_password_file_is_read_for_each_login():
+    Path("password").write_text("first")
+    credentials = load_settings(CLEAN | {"AIRFLOW_PASSWORD": "", "AIRFLOW_PASSWORD_FILE": "password"}).credentials
+    Path("password").write_text("second")
+    assert credentials.read() == Password("slack-bot", "second")
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import aclosing
 
+import httpx
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer as LoopbackServer
@@ -23,6 +24,7 @@ from hitl_slack_bot.sources.airflow import (
     credentials,
 )
 from hitl_slack_bot.sources.airflow.http import Http
+from hitl_slack_bot.sources.airflow.login import Login
 from hitl_slack_bot.sources.hitl.rows import read_snapshot
 from tests.support.clients import opened
 from tests.support.fake_airflow import HOST, FakeAirflow
@@ -94,6 +96,35 @@ async def test_a_token_file_is_read_each_minute_and_its_absence_does_not_stop_a_
         file.write_text(fake.token("admin"))
         await asyncio.sleep(61)
         assert await client.airflow.account_id() == "admin"
+
+
+async def test_a_commands_opaque_token_is_renewed_every_five_minutes_and_kept_if_that_fails(tmp_path):
+    file, time = tmp_path / "token", 0
+    login = Login(TokenCommand(("cat", str(file))), None, lambda: time)
+    story = [(0, "a", "a"), (299, "b", "a"), (301, "b", "b"), (602, "", "b"), (640, "c", "b"), (663, "c", "c")]
+    for time, printed, used in story:  # noqa: B007
+        file.write_text(printed)
+        assert await login.token() == used
+
+
+async def test_a_redirect_to_a_sign_in_page_renews_the_token_at_most_once_a_minute(tmp_path):
+    fake, file, time = FakeAirflow(), tmp_path / "token", 0
+
+    async def gateway(request):
+        if request.headers["Authorization"] != f"Bearer {file.read_text()}":
+            return httpx.Response(302, headers={"Location": "/sign-in"})
+        request.headers["Authorization"] = f"Bearer {fake.token('bot')}"
+        return await fake.transport.handle_async_request(request)
+
+    file.write_text("first")
+    command = TokenCommand(("cat", str(file)))
+    async with opened(HOST, command, transport=httpx.MockTransport(gateway), clock=lambda: time) as client:
+        await client.airflow.discover()
+        file.write_text("second")
+        with pytest.raises(AirflowUnavailable, match="redirect"):
+            await client.waiting(limit=1)
+        time = 61
+        assert (await client.waiting(limit=1)).total == 0
 
 
 async def test_an_expired_fixed_token_names_its_setting():

@@ -5,20 +5,22 @@ import os
 import signal
 from collections.abc import Awaitable
 from contextlib import AsyncExitStack
+from functools import partial
 from typing import TypeVar
 
 import aiohttp
 import structlog
 from slack_bolt.adapter.socket_mode.async_handler import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
-from slack_sdk.web.async_client import AsyncWebClient
 
 from hitl_slack_bot.app import App
 from hitl_slack_bot.commands.endpoints import Endpoints, serve
 from hitl_slack_bot.commands.problem import Problem
+from hitl_slack_bot.commands.socket_mode import socket_handler
 from hitl_slack_bot.runtime.timing import Timing
 from hitl_slack_bot.settings import Settings
-from hitl_slack_bot.slack.api import SlackApi, SlackBusy, SlackRefused, SlackUnsure
+from hitl_slack_bot.settings.sources import export_proxies
+from hitl_slack_bot.slack.api import TIMEOUT, SlackApi, SlackBusy, SlackRefused, SlackUnsure
 from hitl_slack_bot.slack.directory import Directory
 from hitl_slack_bot.sources.airflow import AirflowClient, AirflowMisconfigured, AirflowUnavailable
 from hitl_slack_bot.sources.hitl.client import HitlClient
@@ -36,6 +38,7 @@ def run(settings: Settings) -> None:
     # Bolt reads these by itself, and would switch to OAuth mode for a client id meant for something else.
     for name in ("SLACK_BOT_TOKEN", "SLACK_CLIENT_ID", "SLACK_CLIENT_SECRET"):
         os.environ.pop(name, None)
+    export_proxies()
     asyncio.run(_until_stopped(settings))
 
 
@@ -70,15 +73,19 @@ async def _build_app(settings: Settings, stack: AsyncExitStack) -> App:
     await database.migrate()
     airflow = AirflowClient(settings.airflow_host, settings.credentials, ca_file=settings.airflow_ca_file)
     stack.push_async_callback(airflow.aclose)
-    session = await stack.enter_async_context(aiohttp.ClientSession())
-    slack = SlackApi.connect(settings.slack_bot_token.get_secret_value(), settings.slack_api_url, session)
+    slack = await _slack_api("slack_bot_token", settings, stack)
     directory = await _explaining_failure("SLACK_BOT_TOKEN", Directory.of(slack))
     await _check_airflow(airflow)
     timing = Timing(hold=settings.hold_seconds, keep_requests=settings.keep_requests, keep_audit=settings.keep_audit)
     urls = settings.airflow_host, settings.airflow_public_url
-    secret = settings.slack_signing_secret if settings.slack_app_token is None else None
-    signing_secret = secret.get_secret_value() if secret else None
+    signing_secret = None if settings.slack_app_token else partial(settings.current, "slack_signing_secret")
     return App(Store(database), airflow, slack, directory, settings.routing, *urls, signing_secret, timing)
+
+
+async def _slack_api(token_field: str, settings: Settings, stack: AsyncExitStack) -> SlackApi:
+    # The SDK applies its own timeout only to a session that it makes.
+    session = await stack.enter_async_context(aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(TIMEOUT)))
+    return SlackApi.connect(partial(settings.current, token_field), settings.slack_api_url, session)
 
 
 async def _check_airflow(airflow: AirflowClient) -> None:
@@ -100,13 +107,9 @@ async def _explaining_failure(setting: str, call: Awaitable[T]) -> T:
 
 
 async def _open_socket(app: AsyncApp, settings: Settings, stack: AsyncExitStack) -> AsyncSocketModeHandler:
-    assert settings.slack_app_token
-    token = settings.slack_app_token.get_secret_value()
-    client = AsyncWebClient(token, base_url=settings.slack_api_url, retry_handlers=[])
-    # The socket's address is asked for here, because the SDK would retry a wrong token for ever.
-    opened = await _explaining_failure("SLACK_APP_TOKEN", SlackApi(client).call_with_retries("apps.connections.open"))
-    handler = AsyncSocketModeHandler(app, token, web_client=client, ping_interval=5)
+    handler = socket_handler(app, await _slack_api("slack_app_token", settings, stack))
     stack.push_async_callback(handler.close_async)
-    handler.client.wss_uri = opened["url"]
+    # The socket's address is asked for here, because the SDK would retry a wrong token for ever.
+    handler.client.wss_uri = await _explaining_failure("SLACK_APP_TOKEN", handler.client.issue_new_wss_url())
     await handler.connect_async()  # type: ignore[no-untyped-call]
     return handler

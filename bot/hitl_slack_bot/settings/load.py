@@ -7,12 +7,14 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from hitl_slack_bot.core.routes import Route, Routing
+from hitl_slack_bot.runtime.proxies import UnusableProxy, proxy_for_scheme
 from hitl_slack_bot.settings.model import FROM_FILES, NAMES, PREFIX, DatabaseSettings, Settings
 from hitl_slack_bot.settings.problems import SettingsError, explain, nearest
 from hitl_slack_bot.settings.routes_file import read_routes_file
+from hitl_slack_bot.settings.secret_file import SecretFile
 from hitl_slack_bot.settings.sources import from_file, gather, read_secret, with_source
 
 S = TypeVar("S", bound=DatabaseSettings)
@@ -31,6 +33,8 @@ def load_settings(environment: Mapping[str, str] | None = None) -> Settings:
     if token_file := written.get("AIRFLOW_API_TOKEN_FILE"):
         with _collecting_into(problems):
             read_secret("AIRFLOW_API_TOKEN_FILE", token_file)
+    with _collecting_into(problems):
+        _check_proxies(written)
     routes: list[Route] = []
     people: dict[str, str] = {}
     if config := written.get("HITL_SLACK_CONFIG"):
@@ -47,6 +51,7 @@ def load_settings(environment: Mapping[str, str] | None = None) -> Settings:
             "list Slack user ids, e-mails or @groups, or write everyone"
         )
     settings._routing = Routing(tuple(routes), people, settings.answer_as)
+    settings._files = _secret_files(settings, written)
     return settings
 
 
@@ -111,6 +116,25 @@ def _validated(model: type[S], written: Mapping[str, str]) -> S:
     if problems:
         raise SettingsError(*problems)
     return settings
+
+
+def _check_proxies(written: Mapping[str, str]) -> None:
+    try:
+        for scheme in ("https", "http"):
+            proxy_for_scheme(scheme, written)
+    except UnusableProxy as error:
+        raise SettingsError(str(error)) from None
+
+
+def _secret_files(settings: Settings, written: Mapping[str, str]) -> dict[str, SecretFile]:
+    files = {}
+    for name, field in Settings.model_fields.items():
+        path = written.get(setting := f"{field.alias}_FILE")
+        # A pipe can be read only once.
+        if field.alias in FROM_FILES and path and Path(path).is_file():
+            validate = TypeAdapter(field.rebuild_annotation()).validate_python
+            files[name] = SecretFile(setting, path, validate, settings.current(name))
+    return files
 
 
 def _unknown_names(written: Mapping[str, str]) -> Iterator[str]:

@@ -11,10 +11,12 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from hitl_slack_bot.core.routes import Routing
 from hitl_slack_bot.settings import values
-from hitl_slack_bot.sources.airflow import Credentials, FixedToken, Password, TokenCommand, TokenFile
+from hitl_slack_bot.settings.secret_file import SecretFile
+from hitl_slack_bot.sources.airflow import Credentials, FixedToken, Password, PasswordFiles, TokenCommand, TokenFile
 
 PREFIX = "HITL_SLACK_"
 _HTTP_MODE_PORT = 3000
+_PASSWORD_FIELDS = ("airflow_username", "airflow_password")
 _LOGINS = ("airflow_api_token", "airflow_api_token_file", "airflow_api_token_command", "airflow_password")
 
 _AirflowAddress = Annotated[str, AfterValidator(values.airflow_address)]
@@ -82,6 +84,7 @@ class Settings(DatabaseSettings):
     log_level: Annotated[Literal["debug", "info", "warning", "error"], values.LowerCase] = "info"
 
     _routing: Routing = PrivateAttr(default_factory=Routing)
+    _files: dict[str, SecretFile] = PrivateAttr(default_factory=dict)
 
     @field_validator("slack_app_token")
     @classmethod
@@ -113,6 +116,13 @@ class Settings(DatabaseSettings):
     def routing(self) -> Routing:
         return self._routing
 
+    def current(self, field: str) -> str:
+        """A secret's value at this moment. One that was given as NAME_FILE is read again."""
+        if file := self._files.get(field):
+            return file.read()
+        value: SecretStr | str = getattr(self, field)
+        return value if isinstance(value, str) else value.get_secret_value()
+
     @property
     def credentials(self) -> Credentials:
         if self.airflow_api_token:
@@ -121,11 +131,13 @@ class Settings(DatabaseSettings):
             return TokenFile(self.airflow_api_token_file)
         if self.airflow_api_token_command:
             return TokenCommand(tuple(shlex.split(self.airflow_api_token_command.get_secret_value())))
-        assert self.airflow_username and self.airflow_password
-        return Password(self.airflow_username, self.airflow_password.get_secret_value())
+        return PasswordFiles(self._password) if self._files.keys() & _PASSWORD_FIELDS else self._password()
+
+    def _password(self) -> Password:
+        return Password(*map(self.current, _PASSWORD_FIELDS))
 
 
-# Each may be given as NAME_FILE instead, and is then read once. AIRFLOW_API_TOKEN_FILE is a setting of its own.
+# Each may be given as NAME_FILE instead. AIRFLOW_API_TOKEN_FILE is a setting of its own.
 FROM_FILES = (
     "SLACK_BOT_TOKEN",
     "SLACK_APP_TOKEN",

@@ -7,10 +7,12 @@ import io
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from dotenv.parser import parse_stream
 
+from hitl_slack_bot.runtime.proxies import PROXY_NAMES
 from hitl_slack_bot.settings.problems import SettingsError, read_text
 
 _DOTENV = Path(".env")
@@ -23,6 +25,16 @@ _BEFORE_CHANNEL = re.compile(r"(HITL_SLACK_CHANNEL *=)[ \t]+(?=#[\w-]+\s*$)", re
 def gather(environment: Mapping[str, str] | None) -> dict[str, str]:
     """The given mapping alone, or else the process's environment over `./.env`. Empty values are left out."""
     return _tidy(_read_dotenv()) | _tidy(os.environ) if environment is None else _tidy(environment)
+
+
+def export_proxies() -> None:
+    """Puts the proxies from `.env` where the HTTP clients, and any token command, look for them."""
+    # A broken `.env` is reported when the settings are loaded.
+    written = _tidy(os.environ)
+    with suppress(SettingsError):
+        written = gather(None)
+    for name in written.keys() & PROXY_NAMES:
+        os.environ[name] = os.environ[name.lower()] = written[name]
 
 
 def with_source(problem: str) -> str:
@@ -48,6 +60,8 @@ def read_secret(setting: str, path: str) -> str:
 
 def _tidy(written: Mapping[str, str]) -> dict[str, str]:
     tidied = {name.strip().upper(): _unquoted(name, value.strip()) for name, value in written.items()}
+    # As in curl, https_proxy wins over HTTPS_PROXY.
+    tidied |= {name: _unquoted(name, value.strip()) for name in PROXY_NAMES if (value := written.get(name.lower()))}
     return {name: value for name, value in tidied.items() if value and not _SERVICE_LINK.match(f"{name}={value}")}
 
 

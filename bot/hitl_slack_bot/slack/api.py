@@ -3,7 +3,7 @@
 import asyncio
 import heapq
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from itertools import count
 from typing import Any
 
@@ -15,6 +15,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from hitl_slack_bot.core.errors import Outage
 from hitl_slack_bot.core.message import Urgency
+from hitl_slack_bot.runtime.proxies import proxy_for
 
 TIMEOUT = 10
 
@@ -95,18 +96,22 @@ class _RateLimit:
 
 
 class SlackApi:
-    def __init__(self, client: AsyncWebClient, *, speed: float = 1) -> None:
-        """`speed` multiplies the rate limits, for a sandbox that has none."""
+    def __init__(self, client: AsyncWebClient, *, speed: float = 1, token: Callable[[], str] | None = None) -> None:
+        """`speed` multiplies the rate limits, for a sandbox that has none. `token` is asked before each call."""
         self.client = client
+        self._token = token
         self._limits: dict[str, _RateLimit] = {
             method: _RateLimit(calls * speed, 60) for method, calls in _PER_MINUTE.items()
         }
         self._channel_limits: dict[str, _RateLimit] = defaultdict(lambda: _RateLimit(1, 1 / speed))
 
     @classmethod
-    def connect(cls, token: str, url: str, session: aiohttp.ClientSession) -> "SlackApi":
+    def connect(cls, token: Callable[[], str], url: str, session: aiohttp.ClientSession) -> "SlackApi":
         # The SDK's default retry posts twice after a dropped connection.
-        return cls(AsyncWebClient(token, base_url=url, session=session, timeout=TIMEOUT, retry_handlers=[]))
+        client = AsyncWebClient(token(), base_url=url, session=session, timeout=TIMEOUT, retry_handlers=[])
+        # Set afterwards: given no proxy, the SDK takes one from the environment and ignores NO_PROXY.
+        client.proxy = proxy_for(url)
+        return cls(client, token=token)
 
     def _limit_for(self, method: str, channel: str | None) -> _RateLimit | None:
         return self._channel_limits[channel or ""] if method == "chat.postMessage" else self._limits.get(method)
@@ -128,6 +133,8 @@ class SlackApi:
         """Calls at once. The caller must have awaited `wait_for_rate_limit`."""
         given = {name: value for name, value in params.items() if value is not None}
         body: dict[str, Any] = {"json" if method.startswith(("chat.", "views.")) else "params": given}
+        if self._token:
+            self.client.token = self._token()
         try:
             data = (await self.client.api_call(method, **body)).data
         except SlackApiError as error:

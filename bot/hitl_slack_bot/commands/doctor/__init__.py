@@ -60,7 +60,7 @@ async def _reach_slack(
     if settings is None:
         return [unknown("Slack", "not checked until its settings are right")], None
     session = await stack.enter_async_context(aiohttp.ClientSession())
-    slack = SlackApi.connect(settings.slack_bot_token.get_secret_value(), settings.slack_api_url, session)
+    slack = SlackApi.connect(settings.slack_bot_token.get_secret_value, settings.slack_api_url, session)
     (findings, directory), of_app = await asyncio.gather(
         slack_checks.check_bot_token(slack), slack_checks.check_app_token(settings, session)
     )

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from hitl_slack_bot.commands.doctor.finding import Finding, failed, passed, unknown
 from hitl_slack_bot.core.routes import Routing
+from hitl_slack_bot.runtime.proxies import PROXY_NAMES
 from hitl_slack_bot.settings import Settings, SettingsError, load_database_url, load_settings, settings_problems
 from hitl_slack_bot.settings.load import likely_slips
 from hitl_slack_bot.settings.sources import gather
 
-_SLACK, _AIRFLOW = ("SLACK_",), ("AIRFLOW_",)
+_SLACK, _AIRFLOW = ("SLACK_", *PROXY_NAMES), ("AIRFLOW_", *PROXY_NAMES)
 _ROUTING = ("HITL_SLACK_CHANNEL", "HITL_SLACK_APPROVERS", "HITL_SLACK_ANSWER_AS", "HITL_SLACK_CONFIG")
 # These only let the other parts load. No call is ever made with them.
 _FILLER = {

@@ -61,7 +61,7 @@ async def check_bot_token(slack: SlackApi) -> tuple[list[Finding], Directory | N
 async def check_app_token(settings: Settings, session: aiohttp.ClientSession) -> Finding:
     if settings.slack_app_token is None:
         return unknown("Slack signing secret", "only a request from Slack to /slack/events can prove it")
-    slack = SlackApi.connect(settings.slack_app_token.get_secret_value(), settings.slack_api_url, session)
+    slack = SlackApi.connect(settings.slack_app_token.get_secret_value, settings.slack_api_url, session)
     try:
         # The address is left unused: a connection would be handed some of the running bot's clicks.
         await slack.call("apps.connections.open")

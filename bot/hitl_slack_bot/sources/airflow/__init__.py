@@ -1,7 +1,14 @@
 """One Airflow's login, discovery and HTTP, which every source shares."""
 
 from hitl_slack_bot.sources.airflow.client import AirflowClient, Permission
-from hitl_slack_bot.sources.airflow.credentials import Credentials, FixedToken, Password, TokenCommand, TokenFile
+from hitl_slack_bot.sources.airflow.credentials import (
+    Credentials,
+    FixedToken,
+    Password,
+    PasswordFiles,
+    TokenCommand,
+    TokenFile,
+)
 from hitl_slack_bot.sources.airflow.discovery import Server
 from hitl_slack_bot.sources.airflow.errors import (
     AirflowError,
@@ -21,6 +28,7 @@ __all__ = [
     "Credentials",
     "FixedToken",
     "Password",
+    "PasswordFiles",
     "Permission",
     "Server",
     "TokenCommand",

@@ -1,6 +1,7 @@
 """The ways to get a token for Airflow."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
@@ -54,6 +55,17 @@ class Password:
 
 
 @dataclass(frozen=True)
+class PasswordFiles:
+    """A username and password that are read again for each login."""
+
+    read: Callable[[], Password] = field(repr=False)
+    setting: ClassVar[str] = Password.setting
+
+    async def fetch(self, http: Http) -> str:
+        return await self.read().fetch(http)
+
+
+@dataclass(frozen=True)
 class TokenCommand:
     """Neither its arguments nor its output is ever shown: both can hold secrets."""
 
@@ -82,4 +94,4 @@ class TokenCommand:
         return output.decode("utf-8-sig", "replace")
 
 
-Credentials = FixedToken | TokenFile | Password | TokenCommand
+Credentials = FixedToken | TokenFile | Password | PasswordFiles | TokenCommand

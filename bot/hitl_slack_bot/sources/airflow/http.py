@@ -13,6 +13,7 @@ from typing import Any
 import httpx
 
 from hitl_slack.protocol import DECISION_HEADER, PLUGIN_HEADER
+from hitl_slack_bot.runtime.proxies import proxy_for
 from hitl_slack_bot.sources.airflow.errors import AirflowMisconfigured, AirflowUnavailable
 
 DEADLINE = 10.0
@@ -56,14 +57,18 @@ class Reply:
         return self.status == 401 or (self.status == 403 and self.detail == "Invalid JWT token")
 
     @property
+    def is_redirect(self) -> bool:
+        return 300 <= self.status < 400
+
+    @property
     def is_not_assigned(self) -> bool:
         return self.status == 403 and "is not a respondent" in str(self.detail)
 
     def unavailable(self, doing: str) -> AirflowUnavailable:
         if self.status >= 500 or self.status == 429:
             cure = "check that its API server is up and not overloaded"
-        elif 300 <= self.status < 400:
-            cure = "that is a redirect, so set AIRFLOW_HOST to the final address, past any sign-in page"
+        elif self.is_redirect:
+            cure = "that is a redirect, so set AIRFLOW_HOST to the final address; if to a sign-in page, check the token"
         else:
             cure = "that is not the reply expected of its API, so check AIRFLOW_HOST and any proxy before it"
         return AirflowUnavailable(f"Airflow gave HTTP {self.status} when asked to {doing}: {cure}")
@@ -72,12 +77,16 @@ class Reply:
 class Http:
     def __init__(self, host: str, ca_file: Path | str | None, transport: httpx.AsyncBaseTransport | None) -> None:
         self.host = host.rstrip("/")
-        self._http = httpx.AsyncClient(
-            transport=transport,
+        self._proxy = proxy_for(host)
+        transport = transport or httpx.AsyncHTTPTransport(
             verify=_trusting(ca_file) if ca_file else True,
-            timeout=httpx.Timeout(None, connect=3, pool=3),
+            proxy=self._proxy,
             # Reads leave half the connections for answers. Idle ones close before the API server's 5 s limit.
             limits=httpx.Limits(max_connections=2 * CONCURRENT_READS, keepalive_expiry=4),
+        )
+        self._http = httpx.AsyncClient(
+            transport=transport,
+            timeout=httpx.Timeout(None, connect=3, pool=3),
             # Airflow takes a login cookie in place of a token, which would turn a person's answer into the bot's.
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
         )
@@ -99,7 +108,7 @@ class Http:
             async with asyncio.timeout(deadline):
                 response = await self._http.request(method, self.host + path, params=query, json=body, headers=headers)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError) as error:
-            raise AirflowUnavailable(f"Cannot connect to Airflow at {self.host}: {_cure(error)}") from None
+            raise AirflowUnavailable(f"Cannot connect to Airflow at {self.host}: {_cure(error, self._proxy)}") from None
         except (httpx.RequestError, TimeoutError) as error:
             raise ReplyLost(
                 f"No reply came from Airflow at {self.host} ({type(error).__name__}): "
@@ -117,11 +126,13 @@ def json_object(content: bytes) -> dict[str, Any] | None:
     return value if isinstance(value, dict) else None
 
 
-def _cure(error: httpx.RequestError) -> str:
+def _cure(error: httpx.RequestError, proxy: str | None) -> str:
     if "CERTIFICATE_VERIFY_FAILED" in str(error):
         return "its certificate is not trusted, so check the host name, or set AIRFLOW_CA_FILE for a private CA"
     if "[SSL" in str(error):
         return "TLS failed, so check whether AIRFLOW_HOST should start with http://"
+    if proxy:
+        return "the call goes through a proxy, so check its address and login, or list Airflow's host in NO_PROXY"
     return "check AIRFLOW_HOST, and that the API server is up"
 
 

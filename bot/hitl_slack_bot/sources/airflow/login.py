@@ -8,11 +8,17 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from hitl_slack_bot.sources.airflow.credentials import Credentials, TokenFile
+import structlog
+
+from hitl_slack_bot.sources.airflow.credentials import Credentials, TokenCommand, TokenFile
 from hitl_slack_bot.sources.airflow.errors import AirflowError, AirflowMisconfigured, AirflowUnavailable
 from hitl_slack_bot.sources.airflow.http import Http, Reply, json_object
 
+log = structlog.get_logger()
+
 _MINUTE = 60.0
+# For a command's token that does not say when it expires, such as Google's.
+_OPAQUE_TOKEN_LIFE = 300.0
 _LOGINS_A_MINUTE = 5
 _PAUSE_AFTER_OUTAGE = 2.0
 # Longer, because a directory behind Airflow may lock an account that keeps giving a wrong password.
@@ -41,9 +47,9 @@ class Login:
 
     async def renewed_after(self, reply: Reply, used: str) -> bool:
         """Renews the token if it may have caused this reply. True if there is now a different one to try."""
-        # Under Keycloak a dead login looks like any other 403 or 500.
+        # Under Keycloak a dead login looks like any other 403 or 500. A sign-in gateway, like Composer's, redirects.
         suspect = reply.status in (403, 500) and not (reply.plugin_refusal or reply.is_not_assigned)
-        if not (reply.rejects_token or suspect):
+        if not (reply.rejects_token or suspect or reply.is_redirect):
             return False
         async with self._lock:
             if self._token == used:
@@ -63,9 +69,13 @@ class Login:
         """The token in hand may still work, so failing to replace it is no reason to stop."""
         try:
             await self._renew()
-        except AirflowError:
+        except AirflowError as error:
             if not self._token:
                 raise
+            if self._clock() >= self._renew_at:
+                log.warning("Could not renew the Airflow token, so the old one is kept", error=str(error))
+                # Every call waits for a renewal, so one that hangs must not be tried again at once.
+                self._renew_at = self._clock() + _MINUTE
 
     async def _renew(self) -> None:
         if self._failure and self._clock() < self._paused_until:
@@ -80,7 +90,7 @@ class Login:
             raise
         self._token, self._failure = token, None
         self._logins.append(self._clock())
-        self._renew_at = self._clock() + (_MINUTE if isinstance(self._credentials, TokenFile) else _useful_life(token))
+        self._renew_at = self._clock() + _useful_life(token, self._credentials)
 
 
 def claims(token: str) -> dict[str, Any]:
@@ -92,9 +102,11 @@ def claims(token: str) -> dict[str, Any]:
         return {}
 
 
-def _useful_life(token: str) -> float:
+def _useful_life(token: str, credentials: Credentials) -> float:
+    if isinstance(credentials, TokenFile):
+        return _MINUTE
     # Measured between the token's own times, so a difference between our clock and Airflow's does not matter.
     match claims(token):
         case {"exp": int(expires) | float(expires), "iat": int(issued) | float(issued)} if expires > issued:
             return 0.9 * (expires - issued)
-    return math.inf
+    return _OPAQUE_TOKEN_LIFE if isinstance(credentials, TokenCommand) else math.inf
