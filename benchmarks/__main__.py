@@ -4,7 +4,7 @@ import asyncio
 import sys
 import time
 import traceback
-from contextlib import aclosing
+from contextlib import aclosing, nullcontext
 from importlib import import_module
 from pathlib import Path
 
@@ -17,6 +17,8 @@ from hitl_slack_demo.airflow_install import DEFAULT_VERSION
 from tests.support.postgres import MISSING, Postgres, binaries
 
 SECTIONS = ("clicks", "burst", "posting", "backlog", "scale", "start", "airflow_side", "mapped", "wide", "wider")
+WITHOUT_AIRFLOW = ("audit",)
+SECTIONS += WITHOUT_AIRFLOW
 
 
 @click.command("python -m benchmarks")
@@ -33,9 +35,14 @@ def main(only: str, quick: bool, json_file: Path | None, seed: int, version: str
     if binaries() is None:
         raise click.ClickException(MISSING)
     setting, results = report.machine(), []
-    with Postgres(durable=True) as postgres, api_server(postgres, version) as airflow:
+    needs_airflow = any(name not in WITHOUT_AIRFLOW for name in names)
+    with (
+        Postgres(durable=True) as postgres,
+        api_server(postgres, version) if needs_airflow else nullcontext() as airflow,
+    ):
         setting |= {
-            "Airflow": f"{version}, one API worker, on PostgreSQL {postgres.sql('SHOW server_version').split()[0]}",
+            "Airflow": f"{version}, one API worker, on PostgreSQL" if airflow else "none",
+            "PostgreSQL": postgres.sql("SHOW server_version").split()[0],
             "Slack": "the sandbox, with its rate limits on; everything shares this machine",
             "Run": f"seed {seed}" + (", **quick: the sizes are not those that the goals are for**" if quick else ""),
         }

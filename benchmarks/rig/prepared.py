@@ -23,6 +23,7 @@ from hitl_slack_bot.sources.hitl.intake import HandoffFacts, new_request
 from hitl_slack_bot.sources.hitl.rows import read_snapshot
 from hitl_slack_bot.sources.hitl.source import links
 from hitl_slack_bot.store import tables
+from hitl_slack_bot.store.audit import Addition
 from hitl_slack_bot.store.database import Database
 from hitl_slack_bot.store.store import Store
 from hitl_slack_demo import sandbox
@@ -62,9 +63,10 @@ async def prepare(settings: Settings, workspace: sandbox.Workspace, asks: Sequen
         await store.messages.add(batch, Message(id=key, kind="card", target=request.target), Urgency.BACKLOG, now)
         posted = {"channel_id": channel, "ts": ts, "digest": fingerprint(content), "stale": False}
         await batch.execute(_POSTED, {"message": key, **posted})
+    records = []
     for age in range(audited, 0, -1):
         request, answer = requests[age % len(requests)], Answer(options=("Approve",))
-        await store.audit.add(batch, audit_record(request, "answered", now - age * 60, answer, slack_user=APPROVER))
+        records.append(Addition(audit_record(request, "answered", now - age * 60, answer, slack_user=APPROVER)))
     try:
         await store.database.migrate()
         for statement, rows in batch.rows.items():
@@ -72,6 +74,8 @@ async def prepare(settings: Settings, workspace: sandbox.Workspace, asks: Sequen
         reviewed = settings_fingerprint(settings.routing, settings.airflow_host, settings.airflow_public_url)
         facts = {REVIEWED: reviewed, "owner": _OWNER} | {f"searched:{each}": str(now) for each in workspace.channels}
         async with store.database.transaction() as connection:
+            if records:
+                await store.audit.extend(connection, records)
             for name, value in facts.items():
                 await store.remember(connection, name, value)
     finally:

@@ -47,10 +47,12 @@ from hitl_slack_bot.sources.airflow import AirflowClient
 from hitl_slack_bot.sources.hitl.client import HitlClient
 from hitl_slack_bot.sources.hitl.source import HitlSource
 from hitl_slack_bot.store.store import Store
+from hitl_slack_bot.tracking.auditor import Auditor
 from hitl_slack_bot.tracking.inherited import Inherited
 from hitl_slack_bot.tracking.recorder import Recorder
 from hitl_slack_bot.tracking.tracker import Tracker
 
+_LOG_HEAD_EVERY = 5
 _PRUNE_EVERY = 3_600
 _LISTENERS_FINISH = 1
 
@@ -67,6 +69,8 @@ class App:
     signing_secret: Callable[[], str] | None = None
     timing: Timing = field(default_factory=Timing)
     now: Clock = time.time
+    name: str | None = None
+    """Of the deployment."""
 
     def __post_init__(self) -> None:
         """What every replica does: take clicks, and open forms and lists."""
@@ -82,14 +86,15 @@ class App:
         cards = self._cards = Cards(routing, self._source)
         visibility = self._visibility = Visibility(self.directory, store.messages)
         inbox = self._inbox = Inbox(store, self.slack, self.directory, access, visibility, cards, self._workers)
-        receiver = ClickReceiver(store, access, cards, self.metrics, self._clicked, inbox.redraw, now)
+        auditor = self._auditor = Auditor(store, routing, self.name or self.airflow_url, self.slack.client.base_url)
+        receiver = ClickReceiver(store, auditor, access, cards, self.metrics, self._clicked, inbox.redraw, now)
         responder = Responder(self.slack, self.directory, self._workers)
         self.bolt = bolt_app(
             self.directory.me,
             self.signing_secret,
             Buttons(receiver, responder),
             Forms(store.requests, receiver, visibility, cards, responder),
-            Reading(store.requests, inbox, access, visibility, cards, responder),
+            Reading(store.requests, store.archive, inbox, access, visibility, cards, responder),
             Bulk(BulkOffers(store, cards, receiver.early_refusal, now), receiver, responder),
         )
         self.election = Election(store.lease, self.timing.lease, self.metrics, self._lead)
@@ -108,7 +113,7 @@ class App:
         channels = Channels(self.directory, store, transactions)
         history = History(self.slack, self.directory.me.bot_id)
         inherited = Inherited(store, history, self.airflow, routing.answer_as == "person", now())
-        recorder = Recorder(store, transactions, source, cards, access, self.metrics, now)
+        recorder = Recorder(store, self._auditor, transactions, source, cards, access, self.metrics, now)
         tracker = Tracker(store.requests, source, recorder, inherited, access)
 
         intake = Intake(store.requests, source, tracker, recorder, access, routing, workers, now)
@@ -166,5 +171,6 @@ class App:
         workers.every(
             timing.patrol, "patrol", Patrol(store, transactions, history, tracker, recorder, review.queue).step
         )
+        workers.every(_LOG_HEAD_EVERY, "audit head", self._auditor.log_head)
         workers.every(_PRUNE_EVERY, "prune", prune)
         recovery.start()

@@ -12,6 +12,9 @@ try:
 except ModuleNotFoundError:
     sys.exit("The hitl-slack command needs the package's [bot] extra: install it with that, outside Airflow.")
 
+# No argument can hold a NUL, so an empty shell variable is not taken for a bare --verify.
+_NO_HEAD = "\0"
+
 
 @click.group()
 @click.version_option(package_name="airflow-hitl-slack")
@@ -72,24 +75,40 @@ def doctor(dag: str | None, task: str | None) -> None:
 @click.option(
     "--format",
     "style",
-    type=click.Choice(["table", "json", "csv"], case_sensitive=False),
-    default="table",
-    show_default=True,
+    type=click.Choice(["table", "json", "csv", "html"], case_sensitive=False),
+    help="A table, unless given. html is a report with charts and the evidence.",
+)
+@click.option("--full", is_flag=True, help="JSON, with what each person was shown and the rules in force.")
+@click.option("--summary", is_flag=True, help="Counts and times to decide, by DAG, route and person.")
+@click.option(
+    "--verify",
+    metavar="[HEAD]",
+    is_flag=False,
+    flag_value=_NO_HEAD,
+    help="Check that no record was altered, removed or inserted. HEAD is one from the bot's log.",
 )
 @click.option("--dag", metavar="DAG_ID", help="Only this DAG.")
 @click.option("--person", metavar="WHO", help="A Slack user id, an e-mail or an Airflow username.")
 @click.option("--since", metavar="WHEN", help="Such as 2027-01-31, 2027-01, '2027-01-31 09:30', yesterday or 7d.")
 @click.option("--until", metavar="WHEN", help="A day or a month counts whole.")
 @click.option("--tz", "zone", metavar="ZONE", default="UTC", show_default=True, help="For times given and printed.")
-def audit(style: str, zone: str, **filters: str | None) -> None:
+def audit(style: str | None, zone: str, full: bool, summary: bool, verify: str | None, **filters: str | None) -> None:
     """Print who answered, voted or was refused, oldest first."""
+    if verify is not None and (style or full or summary or any(filters.values())):
+        raise click.UsageError("--verify checks the whole chain, so give it no other option.")
+    if full and (summary or style in ("table", "csv")):
+        raise click.UsageError("--full adds evidence to each record in JSON: leave out --summary and --format.")
     with _one_line_errors():
         import asyncio
 
-        from hitl_slack_bot.commands.audit import audit
+        from hitl_slack_bot.commands.audit import audit, check_chain
         from hitl_slack_bot.settings import load_database_url
 
-        asyncio.run(audit(load_database_url(), _stdout(), style=style, zone=zone, **filters))
+        url = load_database_url()
+        if verify is not None:
+            click.echo(asyncio.run(check_chain(url, None if verify == _NO_HEAD else verify)))
+        else:
+            asyncio.run(audit(url, _stdout(), style=style or "table", full=full, summary=summary, zone=zone, **filters))
 
 
 def _stdout() -> TextIO:

@@ -3,50 +3,15 @@ import csv
 import io
 import json
 import sys
-from datetime import UTC, datetime
+from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pytest
-from click.testing import CliRunner
 
-from hitl_slack_bot.cli import main
 from hitl_slack_bot.commands.audit.periods import period
-from hitl_slack_bot.core.audit import AuditRecord
+from tests.commands.auditing import at, record, with_evidence
 from tests.commands.running import start
-
-
-def at(text):
-    return datetime.fromisoformat(text).replace(tzinfo=UTC).timestamp()
-
-
-def record(when="2027-01-31 09:30", **changes):
-    who = {"slack_user": "U0APPROVER", "email": "approver@example.com", "options": ("Approve",)}
-    what = {"dag_id": "report", "task_id": "approve", "run_id": "run", "map_index": -1, "try_number": 1}
-    return AuditRecord(**{"at": at(when), "result": "answered"} | who | what | changes)
-
-
-@pytest.fixture
-def keep(sqlite_url, open_store):
-    async def add(*records, url=sqlite_url):
-        store = await open_store(url)
-        async with store.database.transaction() as connection:
-            for each in records:
-                await store.audit.add(connection, each)
-
-    return add
-
-
-@pytest.fixture
-def audit(sqlite_url, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    async def run(*arguments, url=sqlite_url, exit_code=0):
-        environment = {"HITL_SLACK_DATABASE_URL": url}
-        result = await asyncio.to_thread(CliRunner().invoke, main, ["audit", *arguments], env=environment)
-        assert result.exit_code == exit_code, result.output
-        return result.output
-
-    return run
+from tests.support.browser import browser_page
 
 
 async def test_the_table_lines_up_and_names_its_time_zone(keep, audit, database_url):
@@ -158,3 +123,91 @@ async def test_help_imports_none_of_the_bots_libraries(tmp_path):
     assert b"doctor" in out
     assert b"click" in imports
     assert not [name for name in (b"pydantic", b"sqlalchemy", b"slack_sdk", b"asyncio") if name in imports]
+
+
+async def test_a_part_a_deputy_and_a_reason_are_in_every_format(keep, audit):
+    await keep(record(result="voted", part="Finance", deputy=True, reason="Checked twice"), record(result="bypassed"))
+    for style in ("table", "html"):
+        output = await audit("--format", style)
+        assert all(text in output for text in ("as deputy for Finance", "Checked twice", "bypassed")), style
+    header, vote, _ = csv.reader(io.StringIO(await audit("--format", "csv")))
+    assert ",".join(header).startswith(
+        "at,result,via,slack_user,email,airflow_user,dag_id,run_id,task_id,map_index,try_number,attempt,subject,"
+        "options,values,reason,batch,part,deputy,"
+    )
+    assert vote[15:19] == ["Checked twice", "", "Finance", "True"]
+    assert json.loads(await audit("--format", "json"))[0].items() >= {"part": "Finance", "deputy": True}.items()
+
+
+async def test_a_person_is_found_under_any_of_their_names(keep, audit):
+    await keep(
+        record(run_id="a", email=None),
+        record(run_id="b"),
+        record(run_id="c", slack_user="U0AGAIN", airflow_user="ann"),
+        record(run_id="d", via="airflow", slack_user=None, email=None, airflow_user="Ann"),
+        record(run_id="e", slack_user="U0OTHER", email="other@example.com"),
+    )
+    for name in ("u0approver", "U0AGAIN", "Approver@example.com", "ANN"):
+        found = json.loads(await audit("--format", "json", "--person", name))
+        assert "".join(each["run_id"] for each in found) == "abcd", name
+
+
+async def test_the_summary_gives_outcomes_and_times_to_decide(keep, audit):
+    def after(minutes, **changes):
+        return record(asked_at=record().at - 60 * minutes, route="any DAG", **changes)
+
+    await keep(
+        *(after(minutes) for minutes in range(1, 11)),
+        after(111, options=("Reject",), email=None),
+        after(999, via="timeout", slack_user=None, email=None),
+        after(500, result="refused"),
+        after(30, result="voted", slack_user="U0SECOND", email=None),
+        record(dag_id="old", via="airflow", slack_user=None, email=None, airflow_user="admin"),
+    )
+    assert [line.split() for line in (await audit("--summary")).splitlines()] == [
+        line.split()
+        for line in """\
+            BY      NAME                  DECISIONS  APPROVED  REJECTED  DEFAULTED  VOTED  REFUSED  MEDIAN  P90
+            dag     report                12         10        1         1          1      1        6m      10m
+            dag     old                   1          1         -         -          -      -        -       -
+            route   any DAG               12         10        1         1          1      1        6m      10m
+            route   (unknown)             1          1         -         -          -      -        -       -
+            person  approver@example.com  11         10        1         -          -      1        6m      10m
+            person  U0SECOND              -          -         -         -          1      -        30m     30m
+            person  admin                 1          1         -         -          -      -        -       -
+        """.strip().splitlines()
+    ]
+    [as_json, *_] = json.loads(await audit("--summary", "--format", "json"))
+    [as_csv, *_] = csv.DictReader(io.StringIO(await audit("--summary", "--format", "csv")))
+    assert (as_json["median_seconds"], as_json["p90_seconds"], as_csv["p90_seconds"]) == (360, 600, "600.0")
+
+
+async def test_full_adds_the_evidence_but_none_of_a_link_only_request(keep, audit):
+    await keep(with_evidence(record(), "To DE89"), with_evidence(record(link_only=True), "To DE89"), record())
+    shown, hidden, bare = (each["evidence"] for each in json.loads(await audit("--full")))
+    assert (shown["shown"]["body"], shown["rules"]) == ("To DE89", {"route": {"approvals": 2}})
+    assert (hidden, bare) == (shown | {"shown": None}, {"shown": None, "rules": None})
+
+
+@pytest.mark.parametrize("arguments", ["--full --format csv", "--full --summary", "--verify --dag a"])
+async def test_options_that_do_not_go_together_are_refused(arguments, audit):
+    assert f"Error: {arguments.split()[0]} " in await audit(*arguments.split(), exit_code=2)
+
+
+async def test_the_report_has_a_section_for_each_decision_and_peoples_text_stays_text(keep, audit, tmp_path):
+    text = """"'></pre></td><script>document.title = 1</script><img src=x><b>{{ 7 * 7 }}"""
+    everywhere = dict.fromkeys(("subject", "reason", "part", "email", "dag_id", "route", "deployment"), text)
+    hostile = record(request="a", options=(text,), values={text: text}, card="javascript:alert(1)", **everywhere)
+    await keep(
+        with_evidence(hostile.but(result="voted"), f"{text}\n\u202e", options=(text,), params=[{"key": text}]),
+        with_evidence(record(request="b", link_only=True, card="https://slack.com/archives/C1/p1"), "Salaries"),
+        with_evidence(hostile, "Since changed"),
+    )
+    (report := tmp_path / "report.html").write_text(await audit("--format", "html"), encoding="utf-8")
+    async with browser_page(report.as_uri()) as page:
+        first, second = await page.locator("section").all_inner_texts()
+        assert f"{text}\n\\u202e" in first and "for records 3" in first
+        assert "only a digest is kept" in second and "Salaries" not in await page.content()
+        assert await page.locator("script, img, b, link, iframe").count() == 0
+        assert await page.locator("a").all_inner_texts() == ["https://slack.com/archives/C1/p1"]
+        assert (await page.locator(".chart .bar .approved").first.bounding_box())["width"] > 0

@@ -51,4 +51,4 @@ async def deliver_all(store):
 
 async def audited(store, **filters):
     nothing = {"dag_id": None, "person": None, "since": None, "before": None}
-    return [record async for record in store.audit.search(**nothing | filters)]
+    return [entry.record async for entry in store.audit.search(**nothing | filters)]

@@ -8,8 +8,7 @@ from hitl_slack_bot.core.click import Batch, Place
 from hitl_slack_bot.core.message import MessageRef, Note, Urgency
 from hitl_slack_bot.core.question import Answer, Param, Question
 from hitl_slack_bot.core.request import Vote
-from hitl_slack_bot.store import audit
-from hitl_slack_bot.store import store as store_module
+from hitl_slack_bot.store import audit, pruning
 from tests.store.records import APPROVAL, audited, change, click, deliver_all, message, request, save
 
 HERE, THERE = MessageRef(channel_id="C1", ts="1.000001"), MessageRef(channel_id="C1", ts="2.000001")
@@ -195,7 +194,7 @@ async def test_a_fact_is_replaced(store):
 
 
 async def test_pruning_takes_only_what_is_old_and_finished(store, monkeypatch):
-    monkeypatch.setattr(store_module, "_PRUNED_AT_ONCE", 1)
+    monkeypatch.setattr(pruning, "_REQUESTS_AT_ONCE", 1)
     old = [request("old", ended=200), request("whole", 0, ended=200), request("whole", 1, ended=200)]
     kept = [request("open"), request("recent", ended=600), request("half", 0, ended=200), request("half", 1)]
     await save(store, *old, *kept)

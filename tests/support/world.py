@@ -334,7 +334,9 @@ class World:
         return {"channel_id": posted.body["channel"], "ts": posted.body["ts"]}
 
     async def audit(self):
-        return [record async for record in self.store.audit.search(dag_id=None, person=None, since=None, before=None)]
+        return [
+            each.record async for each in self.store.audit.search(dag_id=None, person=None, since=None, before=None)
+        ]
 
 
 def _owned_task(loop, coroutine, **options):

@@ -79,7 +79,9 @@ async def _build_app(settings: Settings, stack: AsyncExitStack) -> App:
     timing = Timing(hold=settings.hold_seconds, keep_requests=settings.keep_requests, keep_audit=settings.keep_audit)
     urls = settings.airflow_host, settings.airflow_public_url
     signing_secret = None if settings.slack_app_token else partial(settings.current, "slack_signing_secret")
-    return App(Store(database), airflow, slack, directory, settings.routing, *urls, signing_secret, timing)
+    return App(
+        Store(database), airflow, slack, directory, settings.routing, *urls, signing_secret, timing, name=settings.name
+    )
 
 
 async def _slack_api(token_field: str, settings: Settings, stack: AsyncExitStack) -> SlackApi:

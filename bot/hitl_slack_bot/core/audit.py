@@ -1,4 +1,4 @@
-"""The record of an answer, a vote or a refusal. Stored as JSON: a new field needs a default."""
+"""The record of an answer, a vote or a refusal. Stored as JSON: a new field needs a default, and goes last."""
 
 from typing import Any, Literal
 
@@ -32,6 +32,21 @@ class AuditRecord(Frozen):
     batch: str | None = None
     part: str | None = None
     deputy: bool = False
+    request: str | None = None
+    deployment: str | None = None
+    route: str | None = None
+    asked_at: float | None = None
+    card: str | None = None
+    link_only: bool = False
+    """The text that `shown` stands for is not kept."""
+    shown: str | None = None
+    """The digest of the question."""
+    rules: str | None = None
+    """The digest of the rules in force."""
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in (self.slack_user, self.email, self.airflow_user) if name]
 
 
 def audit_record(

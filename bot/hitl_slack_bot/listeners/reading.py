@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hitl_slack_bot.core import notes
 from hitl_slack_bot.core.click import Place
-from hitl_slack_bot.core.message import Note
+from hitl_slack_bot.core.message import Note, Urgency
 from hitl_slack_bot.core.request import Request
 from hitl_slack_bot.features.inbox import Inbox
 from hitl_slack_bot.listeners.responder import Payload, Responder
@@ -17,12 +17,14 @@ from hitl_slack_bot.slack.actions import detail_of, place_of
 from hitl_slack_bot.slack.blocks import Block
 from hitl_slack_bot.slack.card import whole_view
 from hitl_slack_bot.slack.note import note_view
+from hitl_slack_bot.store.archive import Archive
 from hitl_slack_bot.store.requests import Requests
 
 
 @dataclass
 class Reading:
     requests: Requests
+    archive: Archive
     inbox: Inbox
     access: Access
     visibility: Visibility
@@ -52,16 +54,30 @@ class Reading:
         await self.responder.open_when_ready(payload, self.inbox.view(user, place))
 
     async def _show_all(self, payload: Payload) -> Note | None:
-        if (request := await self.requests.get(payload["actions"][0]["value"])) is None:
-            return notes.UNKNOWN
+        key, channel = payload["actions"][0]["value"], None
+        if (request := await self.requests.get(key)) is None:
+            if (archived := await self.archive.get(key)) is None:
+                return notes.UNKNOWN
+            request, channel = archived
         log_context(request.path)
-        await self.responder.open_when_ready(payload, self._whole(request, payload["user"]["id"], place_of(payload)))
+        whole = self._whole(request, channel, payload["user"]["id"], place_of(payload))
+        await self.responder.open_when_ready(payload, whole)
         return None
 
-    async def _whole(self, request: Request, user: str, place: Place) -> Block:
-        if not await self.visibility.shows(request, user, place):
+    async def _whole(self, request: Request, archived_in: str | None, user: str, place: Place) -> Block:
+        if not await self._can_read(request, archived_in, user, place):
             return note_view(notes.NOT_VISIBLE)
         if request.outcome:
             # Only open requests have their tags kept up to date.
             request = await self.access.with_current_tags(request)
         return await asyncio.to_thread(whole_view, self.cards.of(request))
+
+    async def _can_read(self, request: Request, archived_in: str | None, user: str, place: Place) -> bool:
+        """A pruned request's messages are gone from the store, so the archive says where its card is."""
+        if archived_in is None:
+            return await self.visibility.shows(request, user, place)
+        # Slack lets only those who can read a message press its buttons.
+        if place.view_id is None and place.channel == archived_in:
+            return True
+        person = await self.visibility.directory.person(user)
+        return person.active and bool(await self.visibility.visible_to(person, {archived_in}, Urgency.DECISION))

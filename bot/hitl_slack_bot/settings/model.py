@@ -71,6 +71,7 @@ class Settings(DatabaseSettings):
     airflow_password: SecretStr | None = None
     airflow_username: str | None = Field(None, validate_default=True)
 
+    name: Annotated[str, AfterValidator(values.deployment_name)] | None = None
     channel: values.Channel = None
     approvers: Annotated[values.People | None, NoDecode] = None
     answer_as: Annotated[Literal["bot", "person"], values.LowerCase] = "bot"

@@ -74,3 +74,9 @@ Channel = Annotated[str | None, AfterValidator(channel_if_any)]
 People = Annotated[tuple[str, ...], BeforeValidator(people)]
 Duration = Annotated[float, BeforeValidator(positive_duration)]
 LowerCase = BeforeValidator(str.lower)
+
+
+def deployment_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,62}", name):
+        raise ValueError("should be one short word, such as prod or eu-staging")
+    return name

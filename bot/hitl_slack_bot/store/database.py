@@ -15,7 +15,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_en
 
 from hitl_slack_bot.core.errors import Outage
 
-SCHEMA = "0002"
+SCHEMA = "0003"
 """The newest migration. Knowing it spares a normal start the import of Alembic."""
 
 _MIGRATIONS = Path(__file__).with_name("migrations")

@@ -93,7 +93,44 @@ audit = Table(
     Column("result", Text, nullable=False),
     Column("batch", Text, index=True),
     Column("data", Text, nullable=False),
+    Column("hash", Text, nullable=False),
     Index("ix_hitl_slack_audit_slack_user", "slack_user", "seq"),
+)
+
+# One row. The chain runs from the record after its base, which pruning moves, to its head.
+chain = Table(
+    "hitl_slack_chain",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("base_seq", BigInteger, nullable=False),
+    Column("base_hash", Text, nullable=False),
+    Column("head_seq", BigInteger, nullable=False),
+    Column("head_hash", Text, nullable=False),
+)
+
+
+def _content_table(name: str) -> Table:
+    """Holds each document once, for as long as the newest record that needs it."""
+    return Table(
+        name,
+        metadata,
+        Column("digest", Text, primary_key=True),
+        Column("used_at", Double, nullable=False, index=True),
+        Column("data", Text, nullable=False),
+    )
+
+
+texts = _content_table("hitl_slack_texts")
+aliases = _content_table("hitl_slack_aliases")
+
+archive = Table(
+    "hitl_slack_archive",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("ended_at", Double, nullable=False, index=True),
+    Column("channel", Text, nullable=False),
+    Column("question", Text, nullable=False),
+    Column("data", Text, nullable=False),
 )
 
 lease = Table(

@@ -35,6 +35,7 @@ from hitl_slack_bot.runtime.transactions import Transaction, Transactions
 from hitl_slack_bot.slack.card import Card
 from hitl_slack_bot.sources.source import Source
 from hitl_slack_bot.store.store import Store
+from hitl_slack_bot.tracking.auditor import Auditor
 
 log = structlog.get_logger()
 
@@ -47,6 +48,7 @@ class Recorder:
     """Callers hold the request's lock."""
 
     store: Store
+    auditor: Auditor
     transactions: Transactions
     source: Source
     cards: Cards
@@ -97,7 +99,7 @@ class Recorder:
             if not is_placed and (redraw or new != old):
                 await transaction.redraw(new, urgency)
             for event in events:
-                await _Writer(self.store, transaction, card, urgency, starters).write(event)
+                await _Writer(self.store, self.auditor, transaction, card, urgency, starters).write(event)
         self.source.note(new)
         if new.outcome and not was:
             log.info("request ended", outcome=new.status)
@@ -108,7 +110,7 @@ class Recorder:
     async def record_unknown(self, settled: ClickSettled) -> None:
         """For a click on a request that the store does not hold."""
         async with self.transactions.begin() as transaction:
-            await _settle(self.store, transaction, None, settled)
+            await _settle(self.store, self.auditor, transaction, None, settled)
 
     async def _opened_parts(self, old: Request | None, card: Card) -> list[PartOpened]:
         def open_parts(request: Request | None) -> set[str]:
@@ -137,6 +139,7 @@ class Recorder:
 @dataclass
 class _Writer:
     store: Store
+    auditor: Auditor
     transaction: Transaction
     card: Card
     urgency: Urgency
@@ -148,7 +151,7 @@ class _Writer:
             case Placed():
                 await self._place(event)
             case ClickSettled():
-                await _settle(self.store, transaction, self.card, event)
+                await _settle(self.store, self.auditor, transaction, self.card, event)
             case VotesTakenBack(users, why):
                 for user in sorted(users):
                     await self._audit("withdrew", transaction.now, None, slack_user=user, reason=why.text)
@@ -224,7 +227,7 @@ class _Writer:
 
     async def _audit(self, result: Result, at: float, answer: Answer | None, **more: Any) -> None:
         record = audit_record(self.card.request, result, at, answer, **more)
-        await self.store.audit.add(self.transaction.connection, record)
+        await self.auditor.add(self.transaction.connection, self.card, record)
 
 
 def _about(who: Who, votes: Sequence[Vote]) -> dict[str, Any]:
@@ -233,7 +236,9 @@ def _about(who: Who, votes: Sequence[Vote]) -> dict[str, Any]:
     return who.model_dump() | (own.model_dump(include={"reason", "part", "deputy"}) if own else {})
 
 
-async def _settle(store: Store, transaction: Transaction, card: Card | None, settled: ClickSettled) -> None:
+async def _settle(
+    store: Store, auditor: Auditor, transaction: Transaction, card: Card | None, settled: ClickSettled
+) -> None:
     click, note, place = settled.click, settled.note, settled.click.place
     await store.clicks.remove(transaction.connection, click)
     # An answer is audited when Airflow shows it, which may be before or after its click is settled.
@@ -242,7 +247,7 @@ async def _settle(store: Store, transaction: Transaction, card: Card | None, set
         counted = sign_off.with_parts(card.rules, card.request.votes) if card and settled.result == "voted" else ()
         more = {"reason": reason, "batch": click.batch} | _about(settled.who or Who(slack_user=click.user), counted)
         record = audit_record(card.request if card else None, settled.result, transaction.now, settled.answer, **more)
-        await store.audit.add(transaction.connection, record)
+        await auditor.add(transaction.connection, card, record)
     if note is None or click.batch:
         return
     note, occasion = card.concerning(note) if card else note, f"{click.key}:{click.id}"

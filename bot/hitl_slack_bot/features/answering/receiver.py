@@ -19,6 +19,7 @@ from hitl_slack_bot.runtime.metrics import Metrics
 from hitl_slack_bot.runtime.timing import Clock
 from hitl_slack_bot.store.database import StoreError
 from hitl_slack_bot.store.store import Store
+from hitl_slack_bot.tracking.auditor import Auditor
 
 log = structlog.get_logger()
 
@@ -29,6 +30,7 @@ _STORE_WITHIN = 2.5
 @dataclass
 class ClickReceiver:
     store: Store
+    auditor: Auditor
     access: Access
     cards: Cards
     metrics: Metrics
@@ -67,8 +69,7 @@ class ClickReceiver:
             if (note := eligibility.refusal(rejecting=rejecting)) is None:
                 return None
             record = audit_record(request, "refused", self.now(), reason=note.text, **eligibility.who.model_dump())
-            async with self.store.database.transaction() as connection:
-                await self.store.audit.add(connection, record)
+            await self.auditor.add_alone(self.cards.of(request), record)
         except Outage:
             return None
         return self.cards.of(request).concerning(note)
