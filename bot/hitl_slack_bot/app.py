@@ -21,6 +21,7 @@ from hitl_slack_bot.features.guard import PUBLISH_EVERY, publish_routes
 from hitl_slack_bot.features.inbox import Inbox
 from hitl_slack_bot.features.intake import Intake
 from hitl_slack_bot.features.patrol import Patrol
+from hitl_slack_bot.features.reload import POLL_EVERY, Reload, after_reload
 from hitl_slack_bot.features.reminders import Reminders
 from hitl_slack_bot.features.restore import Restore
 from hitl_slack_bot.features.review import Review, settings_fingerprint
@@ -69,8 +70,7 @@ class App:
     signing_secret: Callable[[], str] | None = None
     timing: Timing = field(default_factory=Timing)
     now: Clock = time.time
-    name: str | None = None
-    """Of the deployment."""
+    poll_routes: Callable[[], Routing | None] = lambda: None
 
     def __post_init__(self) -> None:
         """What every replica does: take clicks, and open forms and lists."""
@@ -78,7 +78,7 @@ class App:
         self.metrics = Metrics()
         self._workers = Workers(self.metrics)
         self._clicked = asyncio.Event()
-        self.airflow.guarded_routes = routing.for_guard
+        self.airflow.routing = routing
         self._source = HitlSource(
             HitlClient(self.airflow), routing, self.airflow_url, self.public_url, self.timing, self.metrics, now
         )
@@ -86,7 +86,7 @@ class App:
         cards = self._cards = Cards(routing, self._source)
         visibility = self._visibility = Visibility(self.directory, store.messages)
         inbox = self._inbox = Inbox(store, self.slack, self.directory, access, visibility, cards, self._workers)
-        auditor = self._auditor = Auditor(store, routing, self.name or self.airflow_url, self.slack.client.base_url)
+        auditor = self._auditor = Auditor(store, routing, routing.name or self.airflow_url, self.slack.client.base_url)
         receiver = ClickReceiver(store, auditor, access, cards, self.metrics, self._clicked, inbox.redraw, now)
         responder = Responder(self.slack, self.directory, self._workers)
         self.bolt = bolt_app(
@@ -98,6 +98,10 @@ class App:
             Bulk(BulkOffers(store, cards, receiver.early_refusal, now), receiver, responder),
         )
         self.election = Election(store.lease, self.timing.lease, self.metrics, self._lead)
+
+    def start(self) -> None:
+        self._workers.every(POLL_EVERY, "reload", Reload(self.routing, self.poll_routes, self.metrics).check)
+        self.election.start()
 
     async def stop(self) -> None:
         await self.election.stop()
@@ -146,8 +150,11 @@ class App:
         )
         undeliverable = Undeliverable(store.requests, transactions, access, cards)
         outbox = Outbox(
-            store.messages, transactions, leadership, self.slack, history, painter, planner, undeliverable, now
+            store.messages, transactions, leadership, self.slack, history, painter, planner, undeliverable, routing, now
         )
+
+        def settings() -> str:
+            return settings_fingerprint(routing, self.airflow_url, self.public_url)
 
         async def prune() -> None:
             audit_before = timing.keep_audit and now() - timing.keep_audit
@@ -159,7 +166,10 @@ class App:
         await intake.start()
         await outbox.start(timing.sweep)
         await AnswerQueue(store, transactions, answerer, workers, sending, timing).start(self._clicked)
-        await review.start(settings_fingerprint(routing, self.airflow_url, self.public_url), with_votes, timing.review)
+        await review.start(settings(), with_votes, timing.review)
+        workers.every(timing.due, "new rules", after_reload(routing, lambda: review.follow_reload(settings())))
+        workers.every(timing.due, "newly routed", after_reload(routing, intake.retry_unrouted))
+        workers.every(timing.due, "new guard", after_reload(routing, lambda: publish_routes(self.airflow)))
         workers.every(
             timing.due,
             "reminders",

@@ -50,21 +50,25 @@ def demo(real_slack: bool) -> None:
 @main.command()
 @click.option("--dag", metavar="DAG_ID", help="With --task: also say which route this task gets.")
 @click.option("--task", metavar="TASK_ID")
-def doctor(dag: str | None, task: str | None) -> None:
+@click.option("--routes", metavar="FILE", help="Check only this routes file and its includes: no tokens, no network.")
+def doctor(dag: str | None, task: str | None, routes: str | None) -> None:
     """Check the settings, Slack, Airflow and the database. Changes nothing."""
     dag, task = (dag or "").strip(), (task or "").strip()
     if bool(dag) != bool(task):
         raise click.UsageError("Give --dag and --task together, since a route can depend on both.")
     with _one_line_errors():
         import asyncio
+        from pathlib import Path
 
         from hitl_slack_bot import logs
         from hitl_slack_bot.commands.doctor import examine
+        from hitl_slack_bot.commands.doctor.routes import check_file
         from hitl_slack_bot.settings.sources import export_proxies
 
         logs.configure("error")
-        export_proxies()
-        findings = asyncio.run(examine(dag, task))
+        if not routes:
+            export_proxies()
+        findings = check_file(Path(routes)) if routes else asyncio.run(examine(dag, task))
     marks = [finding.mark for finding in findings]
     total = f"{marks.count('ok')} passed, {marks.count('FAIL')} failed, {marks.count('?')} could not be told."
     print(*findings, "", total, sep="\n", file=_stdout(), flush=True)

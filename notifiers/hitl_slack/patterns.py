@@ -8,18 +8,18 @@ from typing import Any, TypeVar
 from hitl_slack.rules import key, texts
 
 
-def _patterns(written: Any) -> tuple[str, ...]:
-    patterns = tuple(part.strip() for item in texts(written) for part in item.split(",") if part.strip())
-    if not patterns:
+def patterns(written: Any) -> tuple[str, ...]:
+    found = tuple(part.strip() for item in texts(written) for part in item.split(",") if part.strip())
+    if not found:
         raise ValueError("is empty: name at least one, or leave the key out to match all")
-    return patterns
+    return found
 
 
 @dataclass(frozen=True)
 class Scope:
-    dags: tuple[str, ...] = key((), _patterns)
-    tasks: tuple[str, ...] = key((), _patterns)
-    tags: tuple[str, ...] = key((), _patterns)
+    dags: tuple[str, ...] = key((), patterns)
+    tasks: tuple[str, ...] = key((), patterns)
+    tags: tuple[str, ...] = key((), patterns)
 
     def matches(self, dag_id: str, task_id: str, tags: Collection[str]) -> bool:
         return any_fits(self.dags, [dag_id]) and any_fits(self.tasks, [task_id]) and any_fits(self.tags, tags)

@@ -1,7 +1,7 @@
 """The routes as the bot publishes them to the plugin: what each covers, and its rules about who must agree."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -25,12 +25,17 @@ class GuardedRoute(Scope):
     not_approver_of: tuple[str, ...] = key((), lambda written: tuple(texts(written)))
     channel: str | None = key(None, str)
     """Where a refusal sends people."""
+    within: tuple[Scope, ...] = key((), lambda written: tuple(Scope(**read_keys(Scope, each)) for each in written))
+    """The match of the route that includes this one."""
+
+    def matches(self, dag_id: str, task_id: str, tags: Collection[str]) -> bool:
+        return all(Scope.matches(scope, dag_id, task_id, tags) for scope in (self, *self.within))
 
 
 def as_json(routes: Sequence[GuardedRoute]) -> list[dict[str, Any]]:
     """A route with no such rule matters only where it takes requests away from a later one that has some."""
     needed = max((number for number, route in enumerate(routes, 1) if route.rules), default=0)
-    given = [{name: value for name, value in asdict(route).items() if value} for route in routes[:needed]]
+    given = [asdict(route, dict_factory=lambda items: {k: v for k, v in items if v}) for route in routes[:needed]]
     return list(json.loads(json.dumps(given)))
 
 

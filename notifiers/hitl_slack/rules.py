@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, Literal
 
 from hitl_slack.matching import fill
 from hitl_slack.names import clean_people, is_email, is_user_id
@@ -116,7 +116,7 @@ class Rules:
     sign_off: tuple[Part, ...] = key((), _parts, _joined)
     in_order: bool = key(False, switch, any)
     not_approver_of: tuple[str, ...] = key((), _task_ids, _joined)
-    reason: str | None = key(None, _reason, lambda each: max(each, key=_REASONS.index))
+    reason: Literal["reject", "always"] | None = key(None, _reason, lambda each: max(each, key=_REASONS.index))
 
     @property
     def guarded(self) -> tuple[str, ...]:

@@ -54,6 +54,7 @@ def test_whatever_the_order_of_clicks_no_refusal_makes_a_dead_end(parts, voters,
         if isinstance(counted, votes.Decided):
             break
         request = counted if isinstance(counted, Request) else request
+        assert all(vote.part for vote in sign_off.with_parts(rules, request.votes))
     assert isinstance(counted, votes.Decided) == can_be_met(parts, voters)
 
 

@@ -3,17 +3,12 @@
 import pytest
 
 from hitl_slack_demo.sandbox import default
+from hitl_slack_demo.workspaces import ROUTES as DEMO_ROUTES
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 starts = pytest.mark.starts
 
-ROUTES = """
-[people]
-"approver@example.com" = "approver"
-"second-approver@example.com" = "second-approver"
-"requester@example.com" = "requester"
-U0VIEWER = "viewer"
-"""
+ROUTES = DEMO_ROUTES.read_text()
 SETTINGS = {"HITL_SLACK_ANSWER_AS": "person", "AIRFLOW_USERNAME": "bot", "AIRFLOW_PASSWORD": "bot"}
 
 

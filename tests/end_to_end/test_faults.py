@@ -155,7 +155,7 @@ async def test_a_lost_reply_is_settled_by_reading_back(stage):
     task, card = await stage.ask()
     stage.relay.lose_replies = 1
     await stage.approver.click(card, "Approve")
-    await stage.bot.logged("no reply to the answer, so reading back")
+    await stage.bot.logged("answer failed")
     await stage.ends_approved_once(task, card)
 
 

@@ -90,9 +90,9 @@ async def test_a_notifiers_sign_off_asks_for_more_and_admits_nobody(world):
     task, card = await world.answerable_card(subject="Within", handoff=asking("U0REQUESTER", "U0SECOND"))
     _, beyond = await world.answerable_card(subject="Beyond", handoff=asking("U0VIEWER"))
     assert "Too few people may sign for “U0VIEWER”" in beyond.text
+    await world.vote(world.approver, card)
     await world.vote(world.second, card)
-    await world.vote(world.approver, card, "Approve too")
-    assert task.patches == []
+    assert task.patches == [] and "fill no open place" in world.told(world.approver)[0]
     await world.vote(world.requester, card, "Approve too")
     assert task.answer
 

@@ -61,7 +61,7 @@ class Gate:
     def as_bot(self, use, user="bot"):
         async def run():
             client = AirflowClient(self.airflow.url, Password(user, user))
-            client.guarded_routes = ROUTES.for_guard
+            client.routing = ROUTES
             try:
                 return await use(client)
             finally:

@@ -14,6 +14,8 @@ import json
 import sqlite3
 from contextlib import asynccontextmanager
 from contextvars import ContextVar, copy_context
+from copy import deepcopy
+from dataclasses import replace
 
 import aiohttp
 from slack_bolt.request.async_request import AsyncBoltRequest
@@ -23,6 +25,7 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from hitl_slack_bot.app import App
 from hitl_slack_bot.core.routes import Route, Routing
 from hitl_slack_bot.runtime.timing import Timing
+from hitl_slack_bot.settings.routes_loader import RoutesLoader
 from hitl_slack_bot.slack.api import SlackApi
 from hitl_slack_bot.slack.directory import Directory
 from hitl_slack_bot.store.database import Database, StoreError
@@ -100,17 +103,19 @@ class Replica:
         world = self.world
         slack = SlackApi(_Slack(self), speed=1 if world.slack.rate_limits else 1_000)
         store, airflow = Store(_Database(self)), world.airflow.client().airflow
+        loader = world.routes_file and RoutesLoader(world.routes_file, replace(world.routing, routes=()))
         self.app = App(
             store,
             airflow,
             slack,
             await Directory.of(slack),
-            world.routing,
+            deepcopy(world.routing) if loader is None else loader.load(),
             world.airflow_url,
             timing=world.timing,
             now=world.bots_clock,
+            poll_routes=loader.poll if loader else lambda: None,
         )
-        self.app.election.start()
+        self.app.start()
 
     def _run(self, work):
         return self._context.run(asyncio.create_task, work)
@@ -172,6 +177,7 @@ class World:
             self.airflow.add_user(name)
         self.database_down = False
         self.clock_error = 0
+        self.routes_file = None
         self.airflow_url = HOST
         self.replicas = []
         self._turn = 0
@@ -222,7 +228,7 @@ class World:
         for replica in self.living:
             await replica.stop()
         if routes:
-            self.routing = Routing(routes, self.routing.people, self.routing.answer_as)
+            self.routing = replace(self.routing, routes=routes)
         return await self.start()
 
     async def lose_database(self):

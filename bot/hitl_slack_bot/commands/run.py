@@ -62,7 +62,7 @@ async def _run(settings: Settings) -> None:
         if settings.port is not None:
             endpoints = Endpoints(app.store, app.airflow, app.slack, app.metrics, app.bolt, socket)
             await stack.enter_async_context(serve(endpoints, settings.bind, settings.port))
-        app.election.start()
+        app.start()
         log.info("connected", mode="socket" if socket else "http", answer_as=settings.answer_as, port=settings.port)
         await asyncio.Future()
 
@@ -80,7 +80,15 @@ async def _build_app(settings: Settings, stack: AsyncExitStack) -> App:
     urls = settings.airflow_host, settings.airflow_public_url
     signing_secret = None if settings.slack_app_token else partial(settings.current, "slack_signing_secret")
     return App(
-        Store(database), airflow, slack, directory, settings.routing, *urls, signing_secret, timing, name=settings.name
+        Store(database),
+        airflow,
+        slack,
+        directory,
+        settings.routing,
+        *urls,
+        signing_secret,
+        timing,
+        poll_routes=settings.poll_routes,
     )
 
 

@@ -3,12 +3,14 @@
 from enum import Enum, auto
 
 from hitl_slack_bot.core.request import Request, group_of
-from hitl_slack_bot.core.routes import Routing
+from hitl_slack_bot.core.routes import Routing, UnreadableRoutes
 from hitl_slack_bot.core.rules import Policy, rules_for
 
 
 def wanted_target(request: Request, rules: Policy) -> str | None:
-    """None when the request came by a route, and no route gives it a channel any more."""
+    """None when the request came by a route, and no route gives it a channel any more; or its routes cannot be read."""
+    if isinstance(rules.route, UnreadableRoutes):
+        return None
     if not request.routed:
         return request.target
     return rules.route.channel if rules.route else None

@@ -10,7 +10,7 @@ from hitl_slack.rules import Part
 from hitl_slack_bot.core import sign_off
 from hitl_slack_bot.core.message import Note
 from hitl_slack_bot.core.request import Terms, Vote, Who
-from hitl_slack_bot.core.routes import Routing
+from hitl_slack_bot.core.routes import Routing, UnreadableRoutes
 from hitl_slack_bot.core.rules import Policy
 from hitl_slack_bot.core.snapshot import UNKNOWN_STARTER
 from hitl_slack_bot.core.wording import count, shorten
@@ -169,13 +169,15 @@ def closed_by_rules(terms: Terms, rules: Policy) -> str | None:
     """Why nobody may answer in Slack, whoever is in the workspace."""
     if terms.obstacle:
         return terms.obstacle
+    if isinstance(rules.route, UnreadableRoutes):
+        return "Its team's routes file cannot be read. `hitl-slack doctor` says why."
     if terms.hidden_by == "no_route":
         return "No route in the bot's settings gives this task a channel that the bot is in."
     if any(layer.link_only for layer in rules.layers):
         return "This request is set to be read and answered in Airflow only."
     if rules.link_only:
         return "Its route has changed since it was link-only or in a private channel, so its text stays in Airflow."
-    if not rules.as_person and rules.regular_approvers is None:
+    if not rules.as_person and not rules.regular_approvers:
         return "No route in the bot's settings names approvers for this task."
     if rules.as_person and 0 < len(terms.assignees) < rules.people_needed:
         return f"It needs {count(rules.people_needed, 'approver')}, and is assigned to fewer than that."

@@ -1,13 +1,13 @@
 """The operator's rules: which requests go where, and who may answer them."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from hitl_slack.names import clean_channel
-from hitl_slack.patterns import Scope, first_match
+from hitl_slack.patterns import Scope, any_fits, first_match, patterns
 from hitl_slack.published import GuardedRoute, as_json
-from hitl_slack.rules import Rules, key, people, switch
+from hitl_slack.rules import Rules, key, people, strictest, switch
 from hitl_slack_bot.core.durations import positive_duration
 
 
@@ -21,11 +21,20 @@ def _duration_if_any(written: Any) -> float | None:
     return positive_duration(written) if str(written).strip() else None
 
 
+def _file_name(written: Any) -> str:
+    if not isinstance(written, str) or not written.strip() or "\0" in written:
+        raise ValueError("should be a file's path, in quotes")
+    return written.strip()
+
+
 @dataclass(frozen=True)
 class Route(Scope, Rules):
     """The keys that only a route has. Durations are seconds."""
 
+    airflow: tuple[str, ...] = key((), patterns)
+    include: str | None = key(None, _file_name)
     channel: str | None = key(None, channel_if_any)
+    mention: tuple[str, ...] = key((), people)
     remind_after: float | None = key(None, _duration_if_any)
     escalate_after: float | None = key(None, _duration_if_any)
     escalate_to: tuple[str, ...] = key((), people)
@@ -33,33 +42,83 @@ class Route(Scope, Rules):
     notify_starter: bool = key(False, switch)
 
     @property
+    def layers(self) -> tuple["Route", ...]:
+        """The routes whose rules all hold for a request of this one."""
+        return (self,)
+
+    @property
     def for_guard(self) -> GuardedRoute:
-        channel = self.channel if self.guarded and self.channel and self.channel.startswith("#") else None
-        return GuardedRoute(self.dags, self.tasks, self.tags, self.guarded, self.not_approver_of, channel)
+        rules, outer = Rules(**strictest(self.layers)), self.layers[:-1]
+        channel = self.channel if rules.guarded and self.channel and self.channel.startswith("#") else None
+        within = tuple(Scope(each.dags, each.tasks, each.tags) for each in outer)
+        return GuardedRoute(self.dags, self.tasks, self.tags, rules.guarded, rules.not_approver_of, channel, within)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TeamRoute(Route):
+    """A route of an included file. It applies within the outer route's match, and under its rules."""
+
+    outer: Route
+
+    @property
+    def layers(self) -> tuple[Route, ...]:
+        return self.outer, self
+
+    def matches(self, dag_id: str, task_id: str, tags: Collection[str]) -> bool:
+        return self.outer.matches(dag_id, task_id, tags) and super().matches(dag_id, task_id, tags)
+
+
+class UnreadableRoutes(TeamRoute):
+    """Stands for an included file that has had no good version, so that its requests fall to no laxer route."""
+
+    @property
+    def for_guard(self) -> GuardedRoute:
+        # The file may have held any rule.
+        return replace(super().for_guard, rules=("sign_off",))
 
 
 def route_label(route: Route | None) -> str:
     """A route's name in metrics and reports: its patterns, which stay the same when routes are added or reordered."""
     if route is None:
         return "none"
-    patterns = {"dags": route.dags, "tasks": route.tasks, "tags": route.tags}
-    return " ".join(f"{name}={','.join(given)}" for name, given in patterns.items() if given) or "default"
+    matches = [(name, getattr(layer, name)) for layer in route.layers for name in ("airflow", "dags", "tasks", "tags")]
+    return " ".join(f"{name}={','.join(given)}" for name, given in matches if given) or "default"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Routing:
+    """The routes as one Airflow sees them. A reload changes it in place, so hold the object and not its fields."""
+
     routes: tuple[Route, ...] = ()
     people: Mapping[str, str] = field(default_factory=dict)
     """Slack e-mail or user id -> Airflow username."""
     answer_as: Literal["bot", "person"] = "bot"
+    name: str = ""
+    others: Mapping[str, "Routing"] = field(default_factory=dict)
+    """By name, the Airflows besides the one at AIRFLOW_HOST."""
+    problems: tuple[str, ...] = field(default=(), repr=False)
+    """What is wrong with files whose last good version, if any, is in use."""
+    version: int = field(default=0, repr=False, compare=False)
+
+    def of(self, deployment: str) -> "Routing":
+        """An empty name is the Airflow at AIRFLOW_HOST. One that is no longer configured keeps its routes."""
+        return self.others.get(deployment) or replace(self, name=deployment) if deployment else self
+
+    def update(self, new: "Routing") -> None:
+        self.routes, self.people, self.problems, self.version = new.routes, new.people, new.problems, self.version + 1
+        for name, other in self.others.items():
+            other.update(new.others[name])
+
+    def applies(self, route: Route) -> bool:
+        return all(any_fits(layer.airflow, [self.name]) for layer in route.layers)
 
     @property
     def uses_tags(self) -> bool:
         return any(route.tags for route in self.routes)
 
     def route_for(self, dag_id: str, task_id: str, tags: Collection[str]) -> Route | None:
-        return first_match(self.routes, dag_id, task_id, tags)
+        return first_match(filter(self.applies, self.routes), dag_id, task_id, tags)
 
     @property
     def for_guard(self) -> list[dict[str, Any]]:
-        return as_json([route.for_guard for route in self.routes])
+        return as_json([route.for_guard for route in filter(self.applies, self.routes)])

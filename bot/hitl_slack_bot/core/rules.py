@@ -18,19 +18,15 @@ class Policy(Rules):
     """The route's rules, then each notifier's."""
 
     @cached_property
-    def regular_approvers(self) -> tuple[str, ...] | None:
-        """Whom the route names, deputies aside."""
-        route = self.layers[0]
-        in_parts = tuple(name for part in route.sign_off for name in part.approvers)
-        return (*(route.approvers or ()), *in_parts) if in_parts else route.approvers
+    def regular_approvers(self) -> list[tuple[str, ...]]:
+        """Whom the route names, deputies aside, and whom the route that includes it does."""
+        return [names for layer in self.layers if isinstance(layer, Route) and (names := _named(layer)) is not None]
 
     @cached_property
     def approver_lists(self) -> list[tuple[str, ...]]:
         """A person must be on each of them. A notifier's sign-off asks for more votes, and admits nobody."""
-        of_route = self.regular_approvers
-        if of_route is not None and self.route and self.escalated:
-            of_route += (*self.route.deputies, *(name for part in self.route.sign_off for name in part.deputies))
-        return [each for each in (of_route, *(layer.approvers for layer in self.layers[1:])) if each is not None]
+        lists = (_named(each, self.escalated) if isinstance(each, Route) else each.approvers for each in self.layers)
+        return [names for names in lists if names is not None]
 
     @cached_property
     def sign_offs(self) -> list[dict[str, Part]]:
@@ -42,8 +38,9 @@ class Policy(Rules):
         ]
 
     def signers(self, id: str, part: Part) -> tuple[str, ...]:
-        """The route's own `deputies` stand in for any of its parts, and for none of a notifier's."""
-        of_route = self.route.deputies if self.route and id.startswith("0:") else ()
+        """A route's own `deputies` stand in for any of its parts, and for none of a notifier's."""
+        layer = self.layers[int(id.partition(":")[0])]
+        of_route = layer.deputies if isinstance(layer, Route) else ()
         return (*part.approvers, *part.deputies, *of_route) if self.escalated else part.approvers
 
     @property
@@ -60,9 +57,17 @@ class Policy(Rules):
         return self.reason == "always" or (self.reason == "reject" and question.is_rejected_by(options))
 
 
+def _named(route: Route, with_deputies: bool = False) -> tuple[str, ...] | None:
+    if route.approvers is None and not route.sign_off:
+        return None
+    names = (*(route.approvers or ()), *(name for part in route.sign_off for name in part.approvers))
+    deputies = (*route.deputies, *(name for part in route.sign_off for name in part.deputies))
+    return (*names, *deputies) if with_deputies else names
+
+
 def rules_for(terms: Terms, routing: Routing) -> Policy:
     route = routing.route_for(terms.dag_id, terms.task_id, terms.tags)
-    layers = (route or Route(), *terms.restrictions)
+    layers = (*(route or Route()).layers, *terms.restrictions)
     rules = strictest(layers)
     rules["link_only"] |= terms.hidden_by is not None
     escalated = terms.escalated and route is not None and route.escalate_after is not None

@@ -49,7 +49,9 @@ def use_of(rules: Policy, votes: Sequence[Vote], fits: tuple[str, ...]) -> Use:
     ]
     if gains:
         return "counts" if any(step.is_open for step in gains) else "too_early"
-    return "counts" if len(votes) < rules.approvals else "not_needed"
+    # A vote that fills no place counts only where `approvals` asks for more people than the parts will bring.
+    to_come = [sum(step.missing for step in _steps(parts, votes, False)) for parts in rules.sign_offs]
+    return "counts" if len(votes) + max(to_come, default=0) < rules.approvals else "not_needed"
 
 
 def parts_of(rules: Policy, is_on: Callable[[tuple[str, ...]], bool]) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -57,7 +59,7 @@ def parts_of(rules: Policy, is_on: Callable[[tuple[str, ...]], bool]) -> tuple[t
     parts = {id: part for each in rules.sign_offs for id, part in each.items()}
     fits = tuple(id for id, part in parts.items() if is_on(rules.signers(id, part)))
     deputy_for = [id for id in fits if not is_on(parts[id].approvers)]
-    is_deputy = rules.regular_approvers is not None and not is_on(rules.regular_approvers)
+    is_deputy = not all(map(is_on, rules.regular_approvers))
     return fits, (*deputy_for, "") if is_deputy else tuple(deputy_for)
 
 

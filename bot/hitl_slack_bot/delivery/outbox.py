@@ -8,6 +8,7 @@ import structlog
 from cachetools import LRUCache
 
 from hitl_slack_bot.core.message import Delivery, MessageRef, Urgency
+from hitl_slack_bot.core.routes import Routing
 from hitl_slack_bot.delivery.drawing import Painter
 from hitl_slack_bot.delivery.planning import Plan, Planner, Write
 from hitl_slack_bot.delivery.undeliverable import Undeliverable
@@ -37,6 +38,7 @@ class Outbox:
     painter: Painter
     planner: Planner
     undeliverable: Undeliverable
+    routing: Routing
     now: Clock
 
     def __post_init__(self) -> None:
@@ -61,6 +63,7 @@ class Outbox:
                 self._queue(message)
 
     async def _deliver(self, message_id: str, lane: tuple[Urgency, str]) -> float | None:
+        drawn_under = self.routing.version
         async with self._lock(message_id):
             write = await self._plan(await self.messages.get(message_id))
         if not isinstance(write, Write):
@@ -68,7 +71,7 @@ class Outbox:
         # Wait outside the lock, so that a routine update cannot hold up a more urgent one of the same message.
         await self.slack.wait_for_rate_limit(write.method, lane[0], write.params["channel"])
         async with self._lock(message_id):
-            if (latest := await self.messages.get(message_id)) != write.delivery:
+            if (latest := await self.messages.get(message_id)) != write.delivery or self.routing.version != drawn_under:
                 newer = await self._plan(latest)
                 if not isinstance(newer, Write):
                     return newer

@@ -67,7 +67,7 @@ class Intake:
         self._departures.put(shard(key, _CALLS_FOR_BACKLOG), key)
 
     async def retry_unrouted(self) -> None:
-        """A new tag can give a route to a request that had none."""
+        """A reload or a new tag can give a route to a request that had none."""
         tags = await self.access.tags_of({each.attempt.path.dag_id for each in self._unrouted.values()})
         for key, snapshot in list(self._unrouted.items()):
             path = snapshot.attempt.path
@@ -90,17 +90,16 @@ class Intake:
     async def _take_up(self, snapshot: Snapshot, seen_at: float) -> None:
         log_context(snapshot.attempt.path)
         if (arrival := await self.source.describe(snapshot, seen_at)) is None:
-            if self.routing.uses_tags:
-                self._unrouted[snapshot.attempt.key] = snapshot
+            self._unrouted[snapshot.attempt.key] = snapshot
             return
         request = placement.follow_route(arrival.request, self.routing)
         request = await self.access.with_verdict(await self.access.with_earlier_approvers(request))
         # The few indexes that are cleared or retried get a parent of their own, whatever their numbers.
         if request.is_repeat and not request.card:
             request = request.but(extra_card=await self.requests.has_room(request.thread))
-        mentioned = await self.access.mentions(arrival.mention)
+        mentioned = (*await self.access.mentions(arrival.mention), *await self.access.route_mentions(request.terms))
         assigned = sorted(await self.access.assignees(request.terms) - set(mentioned))
         is_fresh = request.is_repeat or seen_at < snapshot.attempt.created.timestamp() + _FRESH_FOR
-        placed = Placed((*mentioned, *assigned), arrival.offer)
+        placed = Placed((*dict.fromkeys(mentioned), *assigned), arrival.offer)
         await self.recorder.record(None, request, placed, urgency=Urgency.FRESH if is_fresh else Urgency.BACKLOG)
         log.info("request taken up", link_only=bool(request.why_no_buttons))

@@ -1,5 +1,7 @@
 """Keeps open requests in line with what can change under them: routes, tags, groups and accounts."""
 
+from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from uuid import uuid4
 
@@ -35,6 +37,10 @@ def settings_fingerprint(routing: Routing, airflow_url: str, public_url: str | N
     return fingerprint(routing, airflow_url, public_url)
 
 
+def _people(routing: Routing) -> list[Mapping[str, str]]:
+    return [each.people for each in (routing, *routing.others.values())]
+
+
 @dataclass
 class Review:
     store: Store
@@ -52,6 +58,7 @@ class Review:
     def __post_init__(self) -> None:
         self._lanes = Lanes(self.workers, "review", self._review)
         self._unrecorded_settings: str | None = None
+        self._reviewed_routing = deepcopy(self.routing)
 
     async def start(self, settings: str, with_votes: list[str], every: float) -> None:
         if (await self.store.facts()).get(REVIEWED) != settings:
@@ -62,6 +69,18 @@ class Review:
         for key in with_votes:
             self._lanes.put("votes", key)
         self.workers.every(every, "review round", self._round)
+
+    async def follow_reload(self, settings: str) -> None:
+        """Reviews only the requests whose rules a reload has changed."""
+        before, now = self._reviewed_routing, deepcopy(self.routing)
+        stored = {pair: Terms.model_validate_json(pair[0]) for pair in await self.store.requests.open_terms()}
+        await self.transactions.remember(REVIEWED, "")
+        # Tags are kept up to date only while some route looks at them.
+        all_changed = _people(before) != _people(now) or now.uses_tags > before.uses_tags
+        await self._queue_all(
+            {p for p, t in stored.items() if all_changed or rules_for(t, before) != rules_for(t, now)}
+        )
+        self._reviewed_routing, self._unrecorded_settings = now, settings
 
     def queue(self, key: str) -> None:
         self._lanes.put("", key)
@@ -107,7 +126,7 @@ class Review:
             new, lapsed = await self._reviewed(request), set[str]()
             if new.votes and not (new.why_no_buttons or new.outcome):
                 new, lapsed = await self.access.with_current_voters(new)
-            people = tuple(sorted(await self.access.expected(new))) if new.moves != request.moves else None
+            people = await self._to_tell(new) if new.moves != request.moves else None
         except Outage:
             await self._hide_if_in_doubt(request)
             raise
@@ -118,6 +137,10 @@ class Review:
         if new.moves != request.moves and not new.why_no_buttons:
             lapsed |= {vote.user for vote in new.votes if not await self.visibility.shows(new, vote.user, Place())}
         return await self._take_back(new, lapsed, notes.VOTER_LAPSED) if lapsed else new
+
+    async def _to_tell(self, moved: Request) -> tuple[str, ...]:
+        named = (*await self.access.route_mentions(moved.terms), *sorted(await self.access.expected(moved)))
+        return tuple(dict.fromkeys(named))
 
     async def _reviewed(self, request: Request) -> Request:
         new = await self.access.with_current_tags(request)

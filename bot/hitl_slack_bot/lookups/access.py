@@ -13,7 +13,7 @@ from hitl_slack.names import is_email, is_group
 from hitl_slack_bot.core import policy
 from hitl_slack_bot.core.policy import Account, Eligibility, NotListed, Person, Roster
 from hitl_slack_bot.core.request import Request, Terms, Who
-from hitl_slack_bot.core.routes import Routing
+from hitl_slack_bot.core.routes import Routing, UnreadableRoutes
 from hitl_slack_bot.core.rules import Policy, rules_for
 from hitl_slack_bot.core.snapshot import UNKNOWN_STARTER
 from hitl_slack_bot.runtime.timing import monotonic
@@ -134,6 +134,7 @@ class Access:
             return "assigned"
         starter_is_lost = not rules.self_approval and terms.starter == UNKNOWN_STARTER
         needs_slack = rules.approvals > 1 or rules.sign_off or starter_is_lost or terms.earlier_approvers is None
+        needs_slack = needs_slack or isinstance(rules.route, UnreadableRoutes)
         return "guarded" if needs_slack and await self._airflow.is_guarded() else None
 
     async def _is_listed(self, rules: Policy, roster: Roster, user: str) -> bool:
@@ -178,6 +179,10 @@ class Access:
         roster = Roster(await self._members(rules))
         named = policy.named_approvers(rules, roster)
         return policy.users_in(rules.names, roster) if named is None else named
+
+    async def route_mentions(self, terms: Terms) -> tuple[str, ...]:
+        route = rules_for(terms, self._routing).route
+        return await self.mentions(name for layer in (route.layers if route else ()) for name in layer.mention)
 
     async def mentions(self, names: Iterable[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(filter(None, await asyncio.gather(*map(self._directory.mention, names)))))

@@ -14,6 +14,7 @@ class Metrics:
         self.waiting = Gauge("hitl_slack_waiting_requests", "Requests that wait for an answer", registry=registry)
         self.oldest_wait = Gauge("hitl_slack_oldest_wait_seconds", "How long the oldest has waited", registry=registry)
         self.backlog = Gauge("hitl_slack_delivery_backlog", "Messages still to post or update", registry=registry)
+        self.routes_problems = Gauge("hitl_slack_routes_problems", "Faults in the routes files", registry=registry)
         self.leader = Gauge("hitl_slack_leader", "1 on the replica that holds the lease", registry=registry)
         self.last_poll = Gauge(
             "hitl_slack_last_poll_timestamp_seconds", "When this replica last listed requests", registry=registry

@@ -13,7 +13,7 @@ from hitl_slack_bot.core.routes import Route, Routing
 from hitl_slack_bot.runtime.proxies import UnusableProxy, proxy_for_scheme
 from hitl_slack_bot.settings.model import FROM_FILES, NAMES, PREFIX, DatabaseSettings, Settings
 from hitl_slack_bot.settings.problems import SettingsError, explain, nearest
-from hitl_slack_bot.settings.routes_file import read_routes_file
+from hitl_slack_bot.settings.routes_loader import RoutesLoader
 from hitl_slack_bot.settings.secret_file import SecretFile
 from hitl_slack_bot.settings.sources import from_file, gather, read_secret, with_source
 
@@ -35,22 +35,24 @@ def load_settings(environment: Mapping[str, str] | None = None) -> Settings:
             read_secret("AIRFLOW_API_TOKEN_FILE", token_file)
     with _collecting_into(problems):
         _check_proxies(written)
-    routes: list[Route] = []
-    people: dict[str, str] = {}
+    routing, loader = Routing(), None
+    if not problems:
+        is_routed = settings.channel or settings.approvers is not None
+        last = (Route(channel=settings.channel, approvers=settings.approvers),) if is_routed else ()
+        routing = Routing(last, {}, settings.answer_as, settings.name or "")
     if config := written.get("HITL_SLACK_CONFIG"):
         with _collecting_into(problems):
-            routes, people = read_routes_file(Path(config))
+            routing = (loader := RoutesLoader(Path(config), routing)).load()
     if problems:
         raise SettingsError(*(map(with_source, problems) if environment is None else problems))
 
-    if settings.channel or settings.approvers is not None:
-        routes.append(Route(channel=settings.channel, approvers=settings.approvers))
-    if settings.answer_as == "bot" and not any(route.approvers or route.sign_off for route in routes):
+    names_approvers = any(route.approvers or route.sign_off or route.include for route in routing.routes)
+    if settings.answer_as == "bot" and not names_approvers:
         raise SettingsError(
             "HITL_SLACK_APPROVERS is not set and no route has approvers, so nobody could answer: "
             "list Slack user ids, e-mails or @groups, or write everyone"
         )
-    settings._routing = Routing(tuple(routes), people, settings.answer_as)
+    settings._routing, settings._routes_loader = routing, loader
     settings._files = _secret_files(settings, written)
     return settings
 

@@ -11,6 +11,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from hitl_slack_bot.core.routes import Routing
 from hitl_slack_bot.settings import values
+from hitl_slack_bot.settings.routes_loader import RoutesLoader
 from hitl_slack_bot.settings.secret_file import SecretFile
 from hitl_slack_bot.sources.airflow import Credentials, FixedToken, Password, PasswordFiles, TokenCommand, TokenFile
 
@@ -86,6 +87,7 @@ class Settings(DatabaseSettings):
 
     _routing: Routing = PrivateAttr(default_factory=Routing)
     _files: dict[str, SecretFile] = PrivateAttr(default_factory=dict)
+    _routes_loader: RoutesLoader | None = None
 
     @field_validator("slack_app_token")
     @classmethod
@@ -123,6 +125,9 @@ class Settings(DatabaseSettings):
             return file.read()
         value: SecretStr | str = getattr(self, field)
         return value if isinstance(value, str) else value.get_secret_value()
+
+    def poll_routes(self) -> Routing | None:
+        return self._routes_loader.poll() if self._routes_loader else None
 
     @property
     def credentials(self) -> Credentials:

@@ -1,21 +1,34 @@
 """The TOML file of routes and people."""
 
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from hitl_slack.names import EVERYONE, is_email, is_user_id
-from hitl_slack.rules import BadKeys, read_keys
-from hitl_slack_bot.core.routes import Route
-from hitl_slack_bot.settings.problems import SettingsError, nearest, read_text
+from hitl_slack.rules import BadKeys, Rules, read_keys, strictest
+from hitl_slack_bot.core.routes import Route, TeamRoute
+from hitl_slack_bot.settings.problems import SettingsError, nearest
+
+_INHERITED = ("channel", "remind_after", "escalate_after", "escalate_to", "notify_starter")
 
 
-def read_routes_file(path: Path) -> tuple[list[Route], dict[str, str]]:
-    text = read_text(path, f"HITL_SLACK_CONFIG: {path}")
+@dataclass(frozen=True)
+class RoutesFile:
+    routes: tuple[Route, ...] = ()
+    people: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By Airflow's name, with "" for the entries that hold in all."""
+
+
+def parse_routes(path: Path, text: str, outer: Route | None = None) -> RoutesFile:
+    """`outer` is the route that includes this file."""
     if not text.strip():
         # As a failed export leaves it. Going on would send every request to the last route, which may be the laxest.
-        raise SettingsError(f"{path} is empty: put the routes back, or unset HITL_SLACK_CONFIG")
+        raise SettingsError(
+            f"{path} is empty: put the routes back, or {'drop its include' if outer else 'unset HITL_SLACK_CONFIG'}"
+        )
     try:
         document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -23,11 +36,13 @@ def read_routes_file(path: Path) -> tuple[list[Route], dict[str, str]]:
     except RecursionError:
         raise SettingsError(f"{path} nests too deeply: a value is text, a number, true, false or a list") from None
     problems = [_misplaced(key) for key in document if key not in ("route", "people")]
-    routes = _routes(document.get("route", []), problems)
+    routes = _routes(document.get("route", []), outer, problems)
     people = _people(document.get("people", {}), problems)
+    if outer and "people" in document:
+        problems.append("[people] says who is who for every team: move it to the main routes file")
     if problems:
         raise SettingsError(*(f"{path}: {problem}" for problem in problems))
-    return routes, people
+    return RoutesFile(tuple(routes), people)
 
 
 def _misplaced(key: str) -> str:
@@ -36,15 +51,17 @@ def _misplaced(key: str) -> str:
     return f"unknown key {key!r}: did you mean {nearest(key, ['[[route]]', '[people]'])}?"
 
 
-def _routes(tables: Any, problems: list[str]) -> list[Route]:
+def _routes(tables: Any, outer: Route | None, problems: list[str]) -> list[Route]:
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         problems.append("start each route with [[route]], in double brackets")
         return []
     routes: dict[int, Route] = {}
     for number, table in enumerate(tables, start=1):
         try:
-            routes[number] = Route(**read_keys(Route, table))
-            problems += [f"route {number}: {each}" for each in _contradictions(routes[number])]
+            keys = read_keys(Route, table)
+            routes[number] = team_route(outer, keys) if outer else Route(**keys)
+            found = chain(_contradictions(routes[number]), _overreach(outer, keys) if outer else ())
+            problems += [f"route {number}: {each}" for each in found]
         except BadKeys as error:
             problems += [f"route {number}: {each}" for each in error.problems]
     for number, route in routes.items():
@@ -53,22 +70,37 @@ def _routes(tables: Any, problems: list[str]) -> list[Route]:
     return list(routes.values())
 
 
+def team_route(outer: Route, keys: Mapping[str, Any], kind: type[TeamRoute] = TeamRoute) -> TeamRoute:
+    return kind(outer=outer, **{name: getattr(outer, name) for name in _INHERITED} | dict(keys))
+
+
+def _overreach(outer: Route, keys: Mapping[str, Any]) -> Iterator[str]:
+    if "include" in keys:
+        yield "an included file cannot include another: put that include in the main routes file"
+    # An earlier escalation would let the outer route's deputies answer earlier.
+    if "escalate_after" in keys and outer.escalate_after not in (None, keys["escalate_after"]):
+        yield "escalate_after is set by the route that includes this file: leave it out"
+
+
 def _contradictions(route: Route) -> Iterator[str]:
     named = {*(route.approvers or ()), *(name for part in route.sign_off for name in part.approvers)}
-    if route.link_only and (route.approvals > 1 or route.sign_off):
-        rule = "sign_off" if route.sign_off else "approvals"
+    rules = Rules(**strictest(route.layers))
+    if rules.link_only and (rules.approvals > 1 or rules.sign_off):
+        rule = "sign_off" if rules.sign_off else "approvals"
         yield f"{rule} cannot be met with link_only, as votes are cast in Slack: use a private channel instead"
     with_deputies = [f"part {part.name!r}: " for part in route.sign_off if part.deputies] + [""] * bool(route.deputies)
     if with_deputies and not route.escalate_after:
         yield f"{with_deputies[0]}deputies needs escalate_after: say from when they may answer"
     if named and all(is_email(name) or is_user_id(name) for name in named) and route.approvals > len(named):
         yield f"approvals is {route.approvals}, but approvers names only {len(named)}: name more, or ask for fewer"
-    if route.escalate_after and not (route.escalate_to or with_deputies):
+    is_inherited = any(outer.escalate_after for outer in route.layers[:-1])
+    if route.escalate_after and not (route.escalate_to or with_deputies or is_inherited):
         yield "escalate_after needs escalate_to: say whom to tell"
     if route.escalate_to and not route.escalate_after:
         yield "escalate_to needs escalate_after: say when to tell them"
-    if EVERYONE in route.escalate_to:
-        yield f"escalate_to cannot be {EVERYONE}: name people or an @group"
+    for name in ("escalate_to", "mention"):
+        if EVERYONE in getattr(route, name):
+            yield f"{name} cannot be {EVERYONE}: name people or an @group"
 
 
 def _hides(earlier: Route, later: Route) -> bool:
@@ -81,13 +113,20 @@ def _hides(earlier: Route, later: Route) -> bool:
         ("*" in earlier.dags or covers(earlier.dags, later.dags))
         and ("*" in earlier.tasks or covers(earlier.tasks, later.tasks))
         and covers(earlier.tags, later.tags)
+        and ("*" in earlier.airflow or covers(earlier.airflow, later.airflow))
     )
 
 
-def _people(table: Any, problems: list[str]) -> dict[str, str]:
+def _people(table: Any, problems: list[str]) -> dict[str, dict[str, str]]:
     if not isinstance(table, dict):
         problems.append("start the list of people with [people], in single brackets")
         return {}
+    by_airflow = {name: each for name, each in table.items() if isinstance(each, dict) and "@" not in name}
+    everywhere = {name: each for name, each in table.items() if name not in by_airflow}
+    return {name.strip().lower(): _usernames(each, problems) for name, each in (by_airflow | {"": everywhere}).items()}
+
+
+def _usernames(table: dict[str, Any], problems: list[str]) -> dict[str, str]:
     people: dict[str, str] = {}
     for written, username in table.items():
         person = written.strip() if is_user_id(written.strip()) else written.strip().lower()

@@ -3,7 +3,7 @@
 from hitl_slack.decision import DECISION_KEY
 from hitl_slack_bot.commands.doctor.airflow import SIMPLE_ROLES, role_in_token
 from hitl_slack_bot.commands.doctor.finding import Finding, failed, passed, unknown
-from hitl_slack_bot.commands.doctor.routes import is_link_only
+from hitl_slack_bot.commands.doctor.routes import is_link_only, numbered
 from hitl_slack_bot.core.routes import Route, Routing
 from hitl_slack_bot.settings import Settings
 from hitl_slack_bot.sources.airflow import AirflowClient, AirflowError, AirflowMisconfigured
@@ -12,7 +12,10 @@ _XCOM = f"XCom {DECISION_KEY}"
 
 
 async def check_guard(airflow: AirflowClient, routing: Routing, settings: Settings) -> list[Finding]:
-    guarded = {f"Guard of route {number}": route for number, route in enumerate(routing.routes, 1) if route.guarded}
+    routes = numbered(routing).items()
+    guarded = {
+        f"Guard of route {number}": route for number, route in routes if route.guarded and routing.applies(route)
+    }
     try:
         try:
             held = await airflow.held_routes(or_raise=True)

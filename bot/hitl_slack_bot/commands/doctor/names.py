@@ -9,6 +9,7 @@ from hitl_slack.names import EVERYONE, is_email, is_group, is_user_id
 from hitl_slack.rules import Part
 from hitl_slack_bot.commands.doctor.airflow import user_trouble
 from hitl_slack_bot.commands.doctor.finding import Finding, failed, passed, unknown
+from hitl_slack_bot.commands.doctor.routes import numbered
 from hitl_slack_bot.commands.doctor.slack import trouble_with_scopes
 from hitl_slack_bot.core.policy import Person, airflow_identity
 from hitl_slack_bot.core.routes import Route, Routing
@@ -37,20 +38,22 @@ class Names:
         lists: list[Route | Part] = [*routes, *(part for route in routes for part in route.sign_off)]
         approvers = dict.fromkeys(name for each in lists for name in each.approvers or ())
         deputies = dict.fromkeys(name for each in lists for name in each.deputies if name not in approvers)
+        mentions = dict.fromkeys(name for route in routes for name in route.mention if name not in approvers)
         escalations = dict.fromkeys(name for route in routes for name in route.escalate_to if name not in approvers)
         return await asyncio.gather(
             *(_finding(f"Channel {name}", self._channel(name)) for name in channels),
             *(_finding(f"Approver {name}", self._approver(name)) for name in approvers),
             *(_finding(f"Deputy {name}", self._approver(name)) for name in deputies),
+            *(_finding(f"Mention of {name}", self._anyone(name)) for name in mentions),
             *(_finding(f"Escalation to {name}", self._anyone(name)) for name in escalations),
             *(
                 _finding(f"Approvers of route {number}", self._enough(route.approvers, route.approvals))
-                for number, route in enumerate(routes, 1)
+                for number, route in numbered(self.routing).items()
                 if route.approvals > 1 and route.approvers and EVERYONE not in route.approvers
             ),
             *(
                 _finding(f"Sign-off of route {number}", self._fillable(route.sign_off))
-                for number, route in enumerate(routes, 1)
+                for number, route in numbered(self.routing).items()
                 if route.sign_off
             ),
         )

@@ -1,20 +1,46 @@
 """What the routes say, and which one a task gets."""
 
+from dataclasses import replace
 from difflib import get_close_matches
+from pathlib import Path
 
 from hitl_slack.patterns import any_fits
-from hitl_slack.rules import Part
+from hitl_slack.rules import Part, strictest
 from hitl_slack_bot.commands.doctor.finding import Finding, failed, passed, unknown
-from hitl_slack_bot.core.routes import Route, Routing
+from hitl_slack_bot.core.routes import Route, Routing, TeamRoute, UnreadableRoutes
+from hitl_slack_bot.settings import SettingsError
+from hitl_slack_bot.settings.routes_loader import RoutesLoader
 from hitl_slack_bot.sources.airflow import AirflowClient, AirflowError
 
 
+def numbered(routing: Routing) -> dict[str, Route]:
+    """Each route with all the rules that hold for it. Route 2.1 is the first in the file that route 2 includes."""
+    found: dict[str, Route] = {}
+    outer, inner = 1, 1
+    for route in routing.routes:
+        if isinstance(route, TeamRoute):
+            approvers = route.outer.approvers if route.approvers is None else route.approvers
+            found[f"{outer}.{inner}"], inner = replace(route, approvers=approvers, **strictest(route.layers)), inner + 1
+        else:
+            found[str(outer)], outer, inner = route, outer + 1, 1
+    return found
+
+
 def check_routes(routing: Routing) -> list[Finding]:
-    findings = [
+    findings = [failed("Routes", problem) for problem in routing.problems] + [
         passed(f"Route {number}", f"{_scope(route)}: {_effect(route, routing)}")
-        for number, route in enumerate(routing.routes, 1)
+        for number, route in numbered(routing).items()
+        if not isinstance(route, UnreadableRoutes)
     ]
     return findings or [passed("Routes", "none, so only tasks with a notifier are posted")]
+
+
+def check_file(path: Path) -> list[Finding]:
+    """Needs no setting and no network, so a team can run it in its CI."""
+    try:
+        return check_routes(RoutesLoader(path, Routing(answer_as="person", name="any")).load())
+    except SettingsError as error:
+        return [failed("Routes", problem) for problem in error.problems]
 
 
 async def check_patterns(routing: Routing, airflow: AirflowClient) -> list[Finding]:
@@ -27,7 +53,9 @@ async def check_patterns(routing: Routing, airflow: AirflowClient) -> list[Findi
         return [failed("Route patterns", error)]
     tags = {tag for each in dags.values() for tag in each}
     findings = []
-    for number, route in enumerate(routing.routes, 1):
+    for number, route in numbered(routing).items():
+        if not routing.applies(route):
+            continue
         for key, patterns, names in (("dags", route.dags, set(dags)), ("tags", route.tags, tags)):
             for pattern in patterns:
                 if not any_fits((pattern,), names):
@@ -52,17 +80,18 @@ async def explain_route(routing: Routing, airflow: AirflowClient | None, dag: st
     if (route := routing.route_for(dag, task, tags or ())) is None:
         card = "" if routing.answer_as == "person" else ", and then as a link only"
         return [passed(subject, f"none matches{known}, so it is posted only if it has a notifier{card}")]
-    return [passed(subject, f"route {routing.routes.index(route) + 1}{known}: {_effect(route, routing)}")]
+    number, route = list(numbered(routing).items())[routing.routes.index(route)]
+    return [passed(subject, f"route {number}{known}: {_effect(route, routing)}")]
 
 
 def _scope(route: Route) -> str:
-    patterns = {"DAGs": route.dags, "tasks": route.tasks, "tags": route.tags}
+    patterns = {"Airflows": route.airflow, "DAGs": route.dags, "tasks": route.tasks, "tags": route.tags}
     return " and ".join(f"{kind} {', '.join(each)}" for kind, each in patterns.items() if each) or "every request"
 
 
 def is_link_only(route: Route, routing: Routing) -> bool:
     names_nobody = route.approvers is None and not route.sign_off and routing.answer_as == "bot"
-    return route.link_only or route.approvers == () or names_nobody
+    return route.link_only or route.approvers == () or names_nobody or isinstance(route, UnreadableRoutes)
 
 
 def _part(part: Part) -> str:
@@ -84,5 +113,6 @@ def _effect(route: Route, routing: Routing) -> str:
         f"not approved by whoever approved {', '.join(route.not_approver_of)}": route.not_approver_of,
         f"asks for a reason{' to reject' if route.reason == 'reject' else ''}": route.reason,
         "asks to confirm": route.confirm,
+        f"mentions {', '.join(route.mention)}": route.mention,
     }
     return "; ".join([where, *(words for words, holds in rules.items() if holds)])

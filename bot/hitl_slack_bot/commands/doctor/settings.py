@@ -12,7 +12,13 @@ from hitl_slack_bot.settings.load import likely_slips
 from hitl_slack_bot.settings.sources import gather
 
 _SLACK, _AIRFLOW = ("SLACK_", *PROXY_NAMES), ("AIRFLOW_", *PROXY_NAMES)
-_ROUTING = ("HITL_SLACK_CHANNEL", "HITL_SLACK_APPROVERS", "HITL_SLACK_ANSWER_AS", "HITL_SLACK_CONFIG")
+_ROUTING = (
+    "HITL_SLACK_CHANNEL",
+    "HITL_SLACK_APPROVERS",
+    "HITL_SLACK_ANSWER_AS",
+    "HITL_SLACK_CONFIG",
+    "HITL_SLACK_NAME",
+)
 # These only let the other parts load. No call is ever made with them.
 _FILLER = {
     "SLACK_BOT_TOKEN": "xoxb-unused",

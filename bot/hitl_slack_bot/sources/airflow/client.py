@@ -14,6 +14,7 @@ import structlog
 from async_lru import alru_cache
 
 from hitl_slack.protocol import AUTH_SCHEME, CHECK_PATH, GUARD_PATH, PERSON_HEADER
+from hitl_slack_bot.core.routes import Routing
 from hitl_slack_bot.core.snapshot import UNKNOWN_STARTER, TaskPath
 from hitl_slack_bot.runtime.timing import monotonic
 from hitl_slack_bot.sources.airflow import refusals
@@ -72,7 +73,8 @@ class AirflowClient:
         self.tags = alru_cache(_MOST_CACHED, ttl=_CACHE_SECONDS)(self._tags)
         self.account_id = alru_cache(ttl=_ACCOUNT_CACHE_SECONDS)(self._account_id)
         """The bot's own user, as `assigned_users` would name it."""
-        self.guarded_routes: list[dict[str, Any]] = []
+        self.routing = Routing()
+        """Whose routes the plugin's guard is to hold."""
         """What the plugin's guard should hold: `Routing.for_guard`."""
         self.is_guarded = alru_cache(ttl=_GUARD_CACHE_SECONDS)(self._is_guarded)
         """The plugin's guard runs, and holds this bot's routes."""
@@ -132,14 +134,14 @@ class AirflowClient:
             return "unreadable" if held["routes"] is None else held["routes"]
 
     async def publish_routes(self) -> None:
-        reply = await self._call_guard("PUT", {"routes": self.guarded_routes})
+        reply = await self._call_guard("PUT", {"routes": self.routing.for_guard})
         if reply.plugin_refusal and reply.status < 500:
             raise refusals.plugin_unwilling(reply)
         with self.reading(reply, "take the guard's routes"):
             self.is_guarded.cache_clear()
 
     async def _is_guarded(self) -> bool:
-        return await self.held_routes() == self.guarded_routes
+        return await self.held_routes() == self.routing.for_guard
 
     async def _call_guard(self, method: str, body: object = None) -> Reply:
         async def send(token: str) -> Reply:
