@@ -26,7 +26,7 @@ pytest: .venv/dev.installed
 bench: .venv/dev.installed
 	$(BIN)/python -m benchmarks $(BENCH_ARGS)
 
-# Without these, the tests of the Dockerfile and the Kubernetes manifests are skipped.
+# Without these, the tests of the Dockerfile and the Helm chart are skipped. The chart's also need helm.
 validators: .venv/validators.installed
 
 $(BIN)/uv:
