@@ -20,7 +20,7 @@ _SECRETS = re.compile(
     | (?<=Bearer\ )[\w.~+/=-]+
     | (?<=[?&]ticket=)[^\s&'"]+                 # opens the app's socket
     | (?<=hooks\.slack\.com/)[^\s'"]+           # posts as the app
-    | (?<=://)[^\s/:@]*:[^\s/]*(?=@)            # a login in a URL
+    | (?<=://)[^\s/]+(?=@)                      # a login in a URL
     """,
     re.VERBOSE,
 )

@@ -23,6 +23,16 @@ async def test_a_channel_that_cannot_be_written_to_is_reported_and_served_once_m
 
 
 @story()
+async def test_a_token_that_is_revoked_before_its_successor_arrives_is_not_blamed_on_the_channel(world):
+    await world.answerable_card()
+    world.slack.fail("chat.postMessage", "token_revoked")
+    world.airflow.ask(subject="Later")
+    await world.settle(100)
+    assert [card.buttons for card in world.messages()] == [OPEN, OPEN]
+    assert world.told(world.approver) == []
+
+
+@story()
 async def test_a_route_outlives_the_renaming_of_its_channel(world):
     await world.answerable_card()
     world.slack.rename("#approvals", "sign-offs")

@@ -186,7 +186,7 @@ def test_logs_hold_no_token_or_payload_even_at_debug(monkeypatch, request):
     bolt.setLevel(logging.DEBUG)
     bolt.debug("hidden")
     bolt.warning("Unhandled request ({'value': 'hidden'})")
-    logging.getLogger("slack_sdk").error("Failed: wss://slack.test/link/?ticket=hidden&app_id=1")
+    logging.getLogger("slack_sdk").error("Failed: wss://slack.test/link/?ticket=hidden&app_id=1 by http://hidden@proxy")
     structlog.get_logger().error("failed", token="xoxb-hidden", exc_info=ValueError("[parameters: ('hidden',)]"))
     with stamina.set_testing(True, attempts=2), pytest.raises(OSError):
         stamina.retry(on=OSError)(lambda view: open(""))("hidden")  # noqa: SIM115

@@ -37,6 +37,7 @@ _PER_MINUTE = {
 _RESERVE = 0.1
 # Slack documents that a call which fails with one of these may still have taken effect.
 _UNSURE = {"internal_error", "fatal_error", "request_timeout", "service_unavailable"}
+_BAD_TOKEN = {"invalid_auth", "token_revoked", "token_expired", "account_inactive"}
 
 
 class SlackError(Outage):
@@ -100,6 +101,7 @@ class SlackApi:
         """`speed` multiplies the rate limits, for a sandbox that has none. `token` is asked before each call."""
         self.client = client
         self._token = token
+        self._has_succeeded = False
         self._limits: dict[str, _RateLimit] = {
             method: _RateLimit(calls * speed, 60) for method, calls in _PER_MINUTE.items()
         }
@@ -144,6 +146,7 @@ class SlackApi:
                 f"Slack did not answer {method} at {self.client.base_url}: {type(error).__name__}"
             ) from None
         assert isinstance(data, dict)
+        self._has_succeeded = True
         return data
 
     async def pages(self, method: str, urgency: Urgency, **params: Any) -> AsyncIterator[dict[str, Any]]:
@@ -166,4 +169,7 @@ class SlackApi:
         code = data.get("error") if isinstance(data, dict) else None
         if status >= 500 or code is None or code in _UNSURE:
             return SlackUnsure(f"Slack failed on {method}: {code or status}")
+        if code in _BAD_TOKEN and self._has_succeeded:
+            # An outage until the new token arrives. As a refusal, it would be blamed on the channel or the message.
+            return SlackError(f"Slack no longer takes the token ({code}): replace its file, or restart with a new one")
         return SlackRefused(method, code)
