@@ -25,6 +25,7 @@ from hitl_slack_bot.features.reload import POLL_EVERY, Reload, after_reload
 from hitl_slack_bot.features.reminders import Reminders
 from hitl_slack_bot.features.restore import Restore
 from hitl_slack_bot.features.review import Review, settings_fingerprint
+from hitl_slack_bot.features.runs.follower import RunFollower
 from hitl_slack_bot.listeners.bolt import bolt_app
 from hitl_slack_bot.listeners.bulk import Bulk
 from hitl_slack_bot.listeners.buttons import Buttons
@@ -46,6 +47,7 @@ from hitl_slack_bot.slack.directory import Directory
 from hitl_slack_bot.slack.history import History
 from hitl_slack_bot.sources.airflow import AirflowClient
 from hitl_slack_bot.sources.hitl.client import HitlClient
+from hitl_slack_bot.sources.hitl.runs import HitlRuns
 from hitl_slack_bot.sources.hitl.source import HitlSource
 from hitl_slack_bot.store.store import Store
 from hitl_slack_bot.tracking.auditor import Auditor
@@ -163,6 +165,8 @@ class App:
         workers.every(PUBLISH_EVERY, "guard", lambda: publish_routes(self.airflow))
         await recovery.load()
         with_votes = await inherited.load()
+        runs = HitlRuns(self.airflow)
+        RunFollower(runs, store, transactions, tracker, recorder, access, workers, now).start(timing.runs)
         await intake.start()
         await outbox.start(timing.sweep)
         await AnswerQueue(store, transactions, answerer, workers, sending, timing).start(self._clicked)

@@ -9,13 +9,18 @@ def is_web_address(text: str) -> bool:
 
 
 def run_link(base_url: str, dag_id: str, run_id: str) -> str:
-    return f"{_run_page(base_url, dag_id, run_id)}/required_actions"
+    return f"{run_page(base_url, dag_id, run_id)}/required_actions"
 
 
 def task_link(base_url: str, dag_id: str, run_id: str, task_id: str, map_index: int = -1) -> str:
+    return f"{task_page(base_url, dag_id, run_id, task_id, map_index)}/required_actions"
+
+
+def task_page(base_url: str, dag_id: str, run_id: str, task_id: str, map_index: int = -1) -> str:
+    """It opens on the task's log."""
     mapped = f"/mapped/{map_index}" if map_index >= 0 else ""
-    return f"{_run_page(base_url, dag_id, run_id)}/tasks/{quote(task_id, safe='')}{mapped}/required_actions"
+    return f"{run_page(base_url, dag_id, run_id)}/tasks/{quote(task_id, safe='')}{mapped}"
 
 
-def _run_page(base_url: str, dag_id: str, run_id: str) -> str:
+def run_page(base_url: str, dag_id: str, run_id: str) -> str:
     return f"{base_url.rstrip('/')}/dags/{quote(dag_id, safe='')}/runs/{quote(run_id, safe='')}"

@@ -39,7 +39,7 @@ START = 1_798_761_600.0
 MANAGERS = Route(channel="#approvals", approvers=("@release-managers",))
 # Only a click that another replica took waits for this poll, and at its real pace it would be most of a test's work.
 TIMING = Timing(clicks=0.5)
-SLOW = Timing(watch=30, sweep=120, clicks=30, due=10, patrol=120, lease=120)
+SLOW = Timing(watch=30, sweep=120, clicks=30, due=10, patrol=120, lease=120, runs=120)
 BY_ID = Route(channel="#approvals", approvers=(APPROVER, SECOND_APPROVER))
 OPEN = ["Approve", "Reject", "Open in Airflow"]
 WRITES = ("chat.postMessage", "chat.update", "chat.delete", "chat.postEphemeral")

@@ -75,7 +75,18 @@ class Bypassed:
     people: frozenset[str]
 
 
-Event = PartOpened | Bypassed | Placed | ClickSettled | VotesTakenBack | Reminded | Answered | TaskFailed | Ended
+@dataclass(frozen=True)
+class RunEnded:
+    approvers: frozenset[str]
+    """Whom to mention in the thread."""
+    starters: frozenset[str]
+    maybe_told_since: float | None
+    """Set if it ended before this leader began: a store restored from a backup forgets what was said since."""
+
+
+Event = (
+    PartOpened | Bypassed | Placed | ClickSettled | VotesTakenBack | Reminded | Answered | TaskFailed | Ended | RunEnded
+)
 
 
 def outcome_events(was: Outcome | None, request: Request) -> Iterator[Event]:

@@ -15,6 +15,8 @@ class Urgency(IntEnum):
     CLOSING = 1
     FRESH = 2
     BACKLOG = 3
+    SPARE = 4
+    """Goes only while the limit is nearly unused, so that it delays nothing else."""
 
 
 class MessageRef(Frozen):

@@ -4,6 +4,7 @@ from hitl_slack_bot.core import wording
 from hitl_slack_bot.core.audit import Result
 from hitl_slack_bot.core.message import Note, Tally
 from hitl_slack_bot.core.request import Request
+from hitl_slack_bot.core.runs import run_name
 from hitl_slack_bot.core.wording import shorten
 
 MOST_MENTIONED = 25
@@ -83,14 +84,12 @@ def confirmed_late(request: Request, *, hidden: bool) -> Note:
 
 def for_starter(request: Request, *, hidden: bool) -> Note:
     correction = request.outcome and wording.afterwards(request.question, request.outcome)
-    return _outcome(
-        f"A request in your run of {request.path.dag_id} has ended. {correction or ''}".strip(), request, hidden
-    )
+    return _outcome(f"A request in your {run_name(request)} has ended. {correction or ''}".strip(), request, hidden)
 
 
 def for_starter_of_many(request: Request, tally: Tally, link: str) -> Note:
-    path = request.path
-    text = f"No request of {path.task_id} in your run of {path.dag_id} is waiting now: {wording.tallied(tally)}."
+    task_id = request.path.task_id
+    text = f"No request of {task_id} in your {run_name(request)} is waiting now: {wording.tallied(tally)}."
     return Note(text=text, link=link)
 
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 from hitl_slack_bot.core.question import Answer
 from hitl_slack_bot.core.request import Ending, Outcome, Request
+from hitl_slack_bot.core.runs import run_after
 from hitl_slack_bot.core.snapshot import Missing, Response, Snapshot
 
 _TASK: dict[str | None, Literal["done", "failed", "restarted", "skipped"]] = {
@@ -76,13 +77,14 @@ def _replaced(request: Request, seen: Snapshot | Missing, now: float, earlier: R
 
 
 def _end(request: Request, outcome: Outcome) -> Request:
+    request = request.but(run=run_after(request, outcome))
     if outcome.kind in VANISHED:
         return request.but(outcome=outcome)
     return request.but(outcome=outcome, proposal=None, votes=())
 
 
 def _reopen(request: Request, now: float) -> Request:
-    reopened = request.but(outcome=None, sent=None, bypass=None, seen_at=now)
+    reopened = request.but(outcome=None, sent=None, run=None, bypass=None, seen_at=now)
     if request.outcome and request.outcome.answer:
         # Before 3.4 an attempt that asks twice keeps its id and its first text, so an old form could not be told apart.
         terms = request.terms.but(obstacle=_ASKED_AGAIN)

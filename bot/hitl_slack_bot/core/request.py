@@ -92,12 +92,24 @@ class Outcome(Frozen):
     """What became of the task. The request is followed until this is no longer `running`."""
 
 
+class RunStatus(Frozen):
+    """What became of the run after the answer."""
+
+    state: Literal["running", "succeeded", "failed", "rejected", "deleted"] = "running"
+    """`rejected` is a run that failed only because another request in it was rejected."""
+    ended_at: float | None = None
+    failed_task: TaskPath | None = None
+    """The first to fail. None if no task did, as when the run timed out or was marked failed."""
+
+
 class Links(Frozen):
     """Pages of Airflow's UI."""
 
     request: str
     run: str
     home: str
+    result: str
+    """The log of the task that failed the run, or else the run's own page."""
 
 
 class Request(Frozen):
@@ -131,6 +143,10 @@ class Request(Frozen):
     sent: Sent | None = None
     reminded: tuple[str, ...] = ()
     outcome: Outcome | None = None
+    run: RunStatus | None = None
+    """None unless the answer let the run go on."""
+    paused: bool = False
+    """Its DAG is paused."""
 
     @property
     def key(self) -> str:
@@ -143,6 +159,11 @@ class Request(Frozen):
     @property
     def is_repeat(self) -> bool:
         return self.attempt.try_number > 1
+
+    @property
+    def waiting_since(self) -> float:
+        """Before Airflow 3.4, a repeat attempt keeps the time at which the first one asked."""
+        return self.seen_at if self.is_repeat else self.attempt.created.timestamp()
 
     @property
     def subject(self) -> str:

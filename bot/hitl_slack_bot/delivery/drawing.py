@@ -80,7 +80,10 @@ class Painter:
         if (sample := await self.requests.sample_of(message.id)) is None:
             return None if message.origin else _drawing(message, [group.emptied_parent], is_open=False)
         card, tally, partial = self._card_of(sample), await self.requests.tally(message.id), message.origin is not None
-        return _drawing(message, [lambda: group.parent(card, tally, partial=partial)], is_open=sample.outcome is None)
+        answered = await self.requests.followed_in(message.id) if sample.outcome else None
+        followed = self.cards.of(answered) if answered else None
+        layouts = [lambda: group.parent(card, tally, partial=partial, followed=followed)]
+        return _drawing(message, layouts, is_open=sample.outcome is None)
 
     def _card_of(self, request: Request) -> Card:
         log_context(request.path)

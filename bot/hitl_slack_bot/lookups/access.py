@@ -12,6 +12,7 @@ from cachetools import TTLCache
 from hitl_slack.names import is_email, is_group
 from hitl_slack_bot.core import policy
 from hitl_slack_bot.core.policy import Account, Eligibility, NotListed, Person, Roster
+from hitl_slack_bot.core.question import AirflowUser
 from hitl_slack_bot.core.request import Request, Terms, Who
 from hitl_slack_bot.core.routes import Routing, UnreadableRoutes
 from hitl_slack_bot.core.rules import Policy, rules_for
@@ -159,6 +160,9 @@ class Access:
 
     async def starter(self, terms: Terms) -> frozenset[str]:
         return await self._in_slack("name", terms.starter) if terms.starter else frozenset()
+
+    async def slack_accounts(self, user: AirflowUser) -> frozenset[str]:
+        return await self._in_slack("id", user.id)
 
     async def assignees(self, terms: Terms) -> frozenset[str]:
         found = await asyncio.gather(*(self._in_slack("id", user.id) for user in terms.assignees))

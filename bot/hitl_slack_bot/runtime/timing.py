@@ -27,6 +27,8 @@ class Timing:
     patrol: float = 5
     review: float = 30
     """How often tags and groups are looked up again for open requests."""
+    runs: float = 15
+    """How often Airflow is asked which runs have ended and which DAGs are paused."""
     lease: float = 15
     show_sending: float = 1
     read_back: float = 30

@@ -75,7 +75,7 @@ class Transaction:
 
     async def redraw(self, request: Request, urgency: Urgency) -> None:
         # Update a mapped task's parent after the card that was clicked, but before any backlog.
-        of_parent = min(max(urgency, Urgency.CLOSING), Urgency.FRESH)
+        of_parent = urgency if urgency is Urgency.SPARE else min(max(urgency, Urgency.CLOSING), Urgency.FRESH)
         for message_id, how_urgent in ((request.card, urgency), (request.group, of_parent)):
             if message_id:
                 await self.messages.touch(self.connection, message_id, how_urgent)
@@ -83,11 +83,13 @@ class Transaction:
 
     async def reply(
         self, request: Request, occasion: str, note: Note, urgency: Urgency = Urgency.FRESH, until: float | None = None
-    ) -> None:
-        """Queues a note in the request's thread. A second note with the same `occasion` is dropped."""
+    ) -> str:
+        """Queues a note in the request's thread, and gives its id. A second one with the same `occasion` is dropped."""
         message = Message(id=fingerprint(request.thread, occasion), kind="note", target=request.target, note=note)
         await self.add(message.but(parent=request.thread, until=until), urgency)
+        return message.id
 
-    async def message(self, user: str, occasion: str, note: Note, urgency: Urgency = Urgency.FRESH) -> None:
-        """Queues a direct message. A second one with the same `occasion` is dropped."""
-        await self.add(Message(id=fingerprint(user, occasion), kind="note", target=user, note=note), urgency)
+    async def message(self, user: str, occasion: str, note: Note, urgency: Urgency = Urgency.FRESH) -> str:
+        """Queues a direct message, and gives its id. A second one with the same `occasion` is dropped."""
+        await self.add(message := Message(id=fingerprint(user, occasion), kind="note", target=user, note=note), urgency)
+        return message.id

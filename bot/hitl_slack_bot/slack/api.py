@@ -35,6 +35,8 @@ _PER_MINUTE = {
 }
 # New cards leave this share of a limit unused, so that closing one never has to wait for it.
 _RESERVE = 0.1
+# A call with `Urgency.SPARE` waits until this share of a limit is free.
+_FREE_FOR_SPARE = 0.9
 # Slack documents that a call which fails with one of these may still have taken effect.
 _UNSURE = {"internal_error", "fatal_error", "request_timeout", "service_unavailable"}
 _BAD_TOKEN = {"invalid_auth", "token_revoked", "token_expired", "account_inactive"}
@@ -73,6 +75,8 @@ class _RateLimit:
 
     async def enter(self, urgency: Urgency) -> None:
         loop = asyncio.get_running_loop()
+        while urgency is Urgency.SPARE and not self._is_idle():  # noqa: ASYNC110 - capacity returns with no event
+            await asyncio.sleep(self._limit.time_period / self._limit.max_rate)
         if self._routine and urgency > Urgency.CLOSING:
             await self._routine.acquire()
         if not self._waiters and loop.time() >= self.closed_until and self._limit.has_capacity():
@@ -83,6 +87,10 @@ class _RateLimit:
         if self._admitting is None or self._admitting.done():
             self._admitting = loop.create_task(self._admit())
         await admitted
+
+    def _is_idle(self) -> bool:
+        limits = filter(None, (self._limit, self._routine))
+        return not self._waiters and all(each.has_capacity(each.max_rate * _FREE_FOR_SPARE) for each in limits)
 
     async def _admit(self) -> None:
         loop = asyncio.get_running_loop()

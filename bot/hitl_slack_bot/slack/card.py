@@ -16,6 +16,7 @@ from hitl_slack_bot.slack.actions import Tag, Verb
 from hitl_slack_bot.slack.blocks import Block, button, paragraph, plain, span
 from hitl_slack_bot.slack.form import answer_blocks
 from hitl_slack_bot.slack.markdown import markdown_blocks
+from hitl_slack_bot.slack.run import log_button, pause_line, run_line
 from hitl_slack_bot.slack.votes import checklist_lines, reason_lines, voters
 
 _ICONS = {"approved": "✅", "answered": "✅", "rejected": "🚫", "failed": "⚠️", "defaulted": "⏱️", "timed_out": "⏱️"}
@@ -73,6 +74,16 @@ class Card:
     def run_link(self) -> str:
         return self._usable(self.links.run)
 
+    @property
+    def result_link(self) -> str:
+        # A log's address names its task, which can give away the option that was chosen.
+        return self.run_link if self.rules.link_only else self._usable(self.links.result)
+
+    def run_report(self) -> tuple[list[Block], list[Block]]:
+        """The line about the run, and the button to the log of a task that failed it."""
+        hidden = self.rules.link_only
+        return run_line(self.request, hidden=hidden), log_button(self.request, self.result_link, hidden=hidden)
+
     def _usable(self, link: str) -> str:
         return link if len(link) <= blocks.BUTTON_URL else self.links.home
 
@@ -110,9 +121,12 @@ class Card:
         buttons, legend = self._buttons() if budget is not WHOLE else ([], [])
         link = self._link_button()
         about = self._about()
+        # A mapped task's run is reported once, on its parent.
+        run, log = (pause_line(self.request), []) if self.request.group else self.run_report()
+        buttons += log
 
-        size = budget.size - blocks.size([head, status, legend, buttons, link, about]) - _MARGIN
-        count = budget.blocks - len(head) - len(status) - len(legend) - 3
+        size = budget.size - blocks.size([head, status, run, legend, buttons, link, about]) - _MARGIN
+        count = budget.blocks - len(head) - len(status) - len(run) - len(legend) - 3
         body = "" if self.rules.link_only else self.request.question.body
         values, values_cut = self._values(answer, budget, size // 2 if body else size, count // 2 if body else count)
         text, text_cut = _fit_body(body, budget, size - blocks.size(values), count - len(values))
@@ -123,7 +137,7 @@ class Card:
         elif text_cut or values_cut or shortened:
             text.append(blocks.context("Shortened to fit. “Show all” opens the whole."))
             buttons.append(button("Show all", Verb.SHOW.id(), value=self.request.key))
-        return [*head, *text, *legend, *status, *values, blocks.actions(*buttons, link), about]
+        return [*head, *text, *legend, *status, *values, *run, blocks.actions(*buttons, link), about]
 
     def _message(self, layout: list[Block]) -> dict[str, Any]:
         return blocks.content(f"{self.headline}: {self.subject}" if self.headline else self.subject, layout)

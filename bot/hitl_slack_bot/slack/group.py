@@ -16,10 +16,11 @@ from hitl_slack_bot.slack.reason import reason_input
 _SUBJECT = 200
 
 
-def parent(sample: Card, tally: Tally, *, partial: bool = False) -> dict[str, Any]:
+def parent(sample: Card, tally: Tally, *, partial: bool = False, followed: Card | None = None) -> dict[str, Any]:
     """`sample` is the first index that can still be answered, or else the first of all.
 
     A parent found after a lost database is `partial`: the indexes that had ended by then are not counted.
+    `followed` is an index that knows what became of the run, once none is waiting.
     """
     request = sample.request
     total = sum(tally.counts.values())
@@ -43,11 +44,13 @@ def parent(sample: Card, tally: Tally, *, partial: bool = False) -> dict[str, An
     elif tally.cards:
         where = [f"This thread has {count(tally.cards, 'card')}."]
     tag = Tag(attempt=request.attempt, owner=sample.owner, votes=tally.votes_id)
+    run, log = (followed or sample).run_report()
     layout = [
         blocks.title(heading),
         paragraph(span(example)),
         paragraph(span(tallied(tally), bold=True)),
-        blocks.actions(*buttons, link_button(sample.run_link, tag if still_open else None)),
+        *run,
+        blocks.actions(*buttons, *log, link_button(sample.run_link, tag if still_open else None)),
         blocks.context(" · ".join([*origin(request), *where])),
     ]
     return blocks.content(heading, layout)

@@ -1,6 +1,6 @@
 """Reading and writing requests."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -19,6 +19,9 @@ from hitl_slack_bot.store.tables import clicks, messages, requests
 _OPEN = requests.c.status.in_(["waiting", "no_buttons"])
 _GET = select(requests.c.data).where(requests.c.key == bindparam("key"))
 _DUE = select(requests.c.key).where(requests.c.wake_at <= bindparam("now")).order_by(requests.c.wake_at)
+# The start of `Request.run` in the JSON. A form's values could hold the same, so a match is parsed to be sure.
+_HAS_RUN = requests.c.data.contains('"run":{"state":"')
+_SUCCEEDED = requests.c.data.contains('"run":{"state":"succeeded","ended_at":')
 _ENDED = select(requests.c.key).where(requests.c.ended_at.is_not(None))
 _OPEN_DUE, _ENDED_DUE = _DUE.where(requests.c.ended_at.is_(None)), _DUE.where(requests.c.ended_at.is_not(None))
 
@@ -83,6 +86,21 @@ class Requests:
 
     async def open_after(self, key: str, limit: int) -> list[str]:
         return await self._keys(select(requests.c.key).where(_OPEN, requests.c.key > key).order_by("key").limit(limit))
+
+    async def open_or_followed(self) -> AsyncIterator[Request]:
+        """Those that wait, and those whose run has not succeeded."""
+        query = select(requests.c.key, requests.c.data).where(_OPEN | (_HAS_RUN & ~_SUCCEEDED)).order_by("key")
+        after = ""
+        while rows := await self._db.rows(query.where(requests.c.key > after).limit(100)):
+            after = rows[-1].key
+            for row in rows:
+                yield Request.model_validate_json(row.data)
+
+    async def followed_in(self, thread: str) -> Request | None:
+        """The first index of a mapped task that knows what became of the run."""
+        query = select(requests.c.data).where(requests.c.thread == thread, ~_OPEN, _HAS_RUN).order_by("map_index")
+        rows = await self._db.rows(query.limit(1))
+        return Request.model_validate_json(rows[0].data) if rows else None
 
     async def open_terms(self) -> list[tuple[str, str]]:
         """Each pair of terms, as JSON, and status that open requests have."""

@@ -1,12 +1,12 @@
 """Stores a change to a request, with its audit records and notes, all or nothing."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import structlog
 
-from hitl_slack_bot.core import notes, outcome, reminders, sign_off, wording
+from hitl_slack_bot.core import notes, outcome, reminders, runs, sign_off, wording
 from hitl_slack_bot.core.audit import Result, audit_record
 from hitl_slack_bot.core.bypass import bypass
 from hitl_slack_bot.core.errors import Outage
@@ -19,6 +19,7 @@ from hitl_slack_bot.core.events import (
     PartOpened,
     Placed,
     Reminded,
+    RunEnded,
     TaskFailed,
     VotesTakenBack,
     outcome_events,
@@ -55,11 +56,13 @@ class Recorder:
     access: Access
     metrics: Metrics
     now: Clock
+    subscribers: list[Callable[[Request], None]] = field(default_factory=list)
+    """Told of each request that has been recorded."""
 
     def wake_at(self, request: Request) -> float | None:
         """When a request next needs attention: for a reminder, or a look at what became of its task."""
         if request.outcome:
-            return outcome.next_look(request.outcome, self.now())
+            return None if runs.task_is_stalled(request, self.now()) else outcome.next_look(request.outcome, self.now())
         coming = reminders.schedule(request, self.cards.of(request).rules.route)
         return coming[0][0] if coming else None
 
@@ -86,7 +89,7 @@ class Recorder:
         if is_news and new.outcome != was and not new.bypass and (text := bypass(new, card.rules)):
             new = new.but(bypass=text)
             events += (Bypassed(text, await self._approvers(old or new)),)
-        starters = await self._starters(card) if any(isinstance(event, Ended) for event in events) else frozenset()
+        starters = await self.starters(card) if any(isinstance(event, Ended) for event in events) else frozenset()
         is_placed = any(isinstance(event, Placed) for event in events)
         async with self.transactions.begin() as transaction:
             if is_placed and new.group:
@@ -101,6 +104,8 @@ class Recorder:
             for event in events:
                 await _Writer(self.store, self.auditor, transaction, card, urgency, starters).write(event)
         self.source.note(new)
+        for subscriber in self.subscribers:
+            subscriber(new)
         if new.outcome and not was:
             log.info("request ended", outcome=new.status)
             if new.outcome.kind == "answered":
@@ -125,7 +130,8 @@ class Recorder:
         """Everyone whose say was asked for: those who have voted, and those of every part."""
         return await self.access.everyone_named(request.terms) | {vote.user for vote in request.votes}
 
-    async def _starters(self, card: Card) -> frozenset[str]:
+    async def starters(self, card: Card) -> frozenset[str]:
+        """The Slack accounts of whoever started the run, if the route wants them told."""
         if not (card.rules.route and card.rules.route.notify_starter):
             return frozenset()
         try:
@@ -167,6 +173,8 @@ class _Writer:
                 await transaction.reply(request, f"opened:{names}:{note.people}", note)
             case Bypassed():
                 await self._bypassed(event)
+            case RunEnded():
+                await self._run_ended(event)
             case Answered():
                 await self._answered(event)
             case TaskFailed(ended, correction):
@@ -215,6 +223,22 @@ class _Writer:
         await self._audit("bypassed", ended.at, ended.answer, reason=bypassed.text, **via)
         note = Note(text=bypassed.text, people=tuple(sorted(bypassed.people))[: notes.MOST_MENTIONED])
         await self.transaction.reply(request, f"bypassed:{note.text}", self.card.concerning(note), Urgency.CLOSING)
+
+    async def _run_ended(self, ended: RunEnded) -> None:
+        request, transaction, link = self.card.request, self.transaction, self.card.result_link
+        assert request.run
+        news, sent = runs.run_news(request, hidden=self.card.rules.link_only), []
+        if people := tuple(sorted(ended.approvers))[: notes.MOST_MENTIONED]:
+            note = Note(text=f"The run {news}, after the answer of", people=people, link=link)
+            sent.append(await transaction.reply(request, "run failed", note, Urgency.SPARE))
+        for user in ended.starters:
+            # Once for the run, however many requests it had.
+            occasion = f"{request.path.dag_id}:{request.path.run_id}:{request.run.state}"
+            note = Note(text=f"Your {runs.run_name(request)} {news}.", link=link)
+            sent.append(await transaction.message(user, occasion, note, Urgency.SPARE))
+        for message_id in sent if ended.maybe_told_since else ():
+            # As after a post that got no reply, it is looked for in Slack before it is posted.
+            await self.store.messages.change(transaction.connection, message_id, posting_since=ended.maybe_told_since)
 
     async def _for_starter(self, is_first: bool) -> Note | None:
         request, requests, connection = self.card.request, self.store.requests, self.transaction.connection

@@ -7,6 +7,7 @@ from hitl_slack.handoff import XCOM_KEY
 from hitl_slack_bot.core.snapshot import TaskPath
 from tests.support.fake_airflow.api import states
 from tests.support.fake_airflow.errors import Refusal
+from tests.support.fake_airflow.task import iso
 
 
 class Reads:
@@ -69,12 +70,22 @@ class Reads:
         return self._run(*run)
 
     def _get_dag_runs(self, call):
-        return _page(call, "dag_runs", [self._run(*run) for run in self.starters if run[0] == call.place["dag_id"]])
+        runs = [run for run in self.starters if call.place["dag_id"] in ("~", run[0])]
+        if since := call.query.get("end_date_gte"):
+            since = datetime.fromisoformat(since[0]).timestamp()
+            ended = {run: self.ended_runs[run] for run in runs if run in self.ended_runs}
+            runs = [run for run, (state, at) in ended.items() if at >= since and state in call.query["state"]]
+            runs.sort(key=lambda run: ended[run][1])
+        return _page(call, "dag_runs", [self._run(*run) for run in runs])
 
     def _run(self, dag_id, run_id):
         starter, by_dag = self.starters[dag_id, run_id], (dag_id, run_id) in self.triggered_by_dag
+        state, ended_at = self.ended_runs.get((dag_id, run_id), ("running", None))
         return {
+            "dag_id": dag_id,
             "dag_run_id": run_id,
+            "state": state,
+            "end_date": ended_at and iso(ended_at),
             "triggered_by": "operator" if by_dag else "rest_api" if starter else "timetable",
             "triggering_user_name": None if by_dag and self.release < (3, 2) else starter,
         }
@@ -84,6 +95,8 @@ class Reads:
 
     def _get_task_instances(self, call):
         tasks = [task for task in self.tasks.values() if _is_selected(task, call)]
+        if wanted := call.query.get("state"):
+            tasks = sorted((task for task in tasks if task.state in wanted), key=lambda task: task.ended_at or 0)
         found = [task.task_instance() | {"rendered_fields": {}} for task in tasks]
         return _page(call, "task_instances", found)
 
@@ -99,9 +112,10 @@ class Reads:
 
     def _get_dags(self, call):
         offset, limit = int(call.query["offset"][0]), min(int(call.query["limit"][0]), 100)
-        page = sorted(self.tags.items())[offset : offset + limit]
+        listed = [each for each in self.tags.items() if "paused" not in call.query or each[0] in self.paused]
+        page = sorted(listed)[offset : offset + limit]
         dags = [{"dag_id": dag_id, "tags": [{"name": name} for name in tags]} for dag_id, tags in page]
-        return {"dags": dags, "total_entries": len(self.tags)}
+        return {"dags": dags, "total_entries": len(listed)}
 
 
 def _is_selected(task, call):

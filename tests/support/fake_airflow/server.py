@@ -38,6 +38,7 @@ class FakeAirflow(Accounts, Reads):
     plugin         whether the plugin runs
 
     `secrets` lists what Airflow masks in a task's rendered fields. `guarded_routes` is what the plugin holds.
+    `paused` holds DAG ids. A run goes on until `end_run`.
     """
 
     def __init__(self, version="3.3.2", now=time.time, *, plugin=True, token_lifetime=86400):
@@ -46,6 +47,7 @@ class FakeAirflow(Accounts, Reads):
         self.before_call = self.after_call = None
         self.tasks, self.starters, self.tags, self.users = {}, {}, {}, {}
         self.secrets, self.triggered_by_dag, self.guarded_routes = [], set(), []
+        self.paused, self.ended_runs = set(), {}
         self.calls, self.counts = deque(maxlen=10_000), Counter()
         self.transport = httpx.MockTransport(self._handle)
         self._tokens, self._serial = {}, count(1)
@@ -94,6 +96,26 @@ class FakeAirflow(Accounts, Reads):
         how = {"timeout": timeout, "handoff": handoff, "waiting": waiting, "custom_operator": custom_operator}
         self.tasks[path] = FakeTask(self, path, as_stored(plain | question), try_number=try_number, **how)
         return self.tasks[path]
+
+    def end_run(self, task, state="success", *, failed_at=None):
+        """Ends the run that `task` is in. `failed_at` names a task of it that asks nothing, and fails."""
+        dag_id, run_id = task.path.dag_id, task.path.run_id
+        if failed_at:
+            failing = self.ask(dag_id=dag_id, run_id=run_id, task_id=failed_at, waiting=False)
+            failing.stored = None
+            failing.fail()
+        self.ended_runs[dag_id, run_id] = ("failed" if failed_at else state, round(self.now(), 6))
+
+    def resume_run(self, task):
+        """As when its failed tasks are cleared."""
+        del self.ended_runs[run := (task.path.dag_id, task.path.run_id)]
+        for path, each in self.tasks.items():
+            if (path.dag_id, path.run_id) == run and each.state == "failed":
+                each.clear(start=False)
+
+    def delete_run(self, task):
+        del self.starters[run := (task.path.dag_id, task.path.run_id)]
+        self.tasks = {path: each for path, each in self.tasks.items() if (path.dag_id, path.run_id) != run}
 
     def _new_id(self):
         # With the time, so that a second Airflow gives other ids, as a real one would.

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import structlog
 from cachetools import TTLCache
 
-from hitl_slack.link import run_link, task_link
+from hitl_slack.link import run_link, run_page, task_link, task_page
 from hitl_slack.rules import Rules
 from hitl_slack_bot.core.message import Origin
 from hitl_slack_bot.core.outcome import observe
@@ -30,9 +30,11 @@ from hitl_slack_bot.sources.source import Arrival, Watcher
 log = structlog.get_logger()
 
 
-def links(base_url: str, path: TaskPath) -> Links:
+def links(base_url: str, path: TaskPath, failed: TaskPath | None = None) -> Links:
     run = base_url, path.dag_id, path.run_id
-    return Links(request=task_link(*run, path.task_id, path.map_index), run=run_link(*run), home=base_url)
+    result = task_page(*run, failed.task_id, failed.map_index) if failed else run_page(*run)
+    request = task_link(*run, path.task_id, path.map_index)
+    return Links(request=request, run=run_link(*run), home=base_url, result=result)
 
 
 @dataclass
@@ -141,7 +143,8 @@ class HitlSource:
 
     def links(self, request: Request | Origin) -> Links:
         from_notifier = request.base_url if isinstance(request, Request) else None
-        return links(self.public_url or from_notifier or self.url, request.attempt.path)
+        failed = request.run.failed_task if isinstance(request, Request) and request.run else None
+        return links(self.public_url or from_notifier or self.url, request.attempt.path, failed)
 
     async def _still_there(self, attempt: Attempt) -> Snapshot | None:
         seen = await self.client.read(attempt.path)

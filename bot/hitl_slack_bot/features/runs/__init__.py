@@ -1,0 +1,1 @@
+"""Says on each card what came of its answer, and whether its DAG is paused."""
