@@ -115,6 +115,25 @@ def audit(style: str | None, zone: str, full: bool, summary: bool, verify: str |
             asyncio.run(audit(url, _stdout(), style=style or "table", full=full, summary=summary, zone=zone, **filters))
 
 
+@main.command()
+@click.option(
+    "--format", "style", type=click.Choice(["table", "json"], case_sensitive=False), default="table", show_default=True
+)
+def status(style: str) -> None:
+    """List what is waiting, oldest first, and why any has no card or no buttons. Changes nothing."""
+    with _one_line_errors():
+        import asyncio
+
+        from hitl_slack_bot import logs
+        from hitl_slack_bot.commands.status import status
+        from hitl_slack_bot.settings import load_settings
+        from hitl_slack_bot.settings.sources import export_proxies
+
+        logs.configure("error")
+        export_proxies()
+        asyncio.run(status(load_settings(), _stdout(), style=style))
+
+
 def _stdout() -> TextIO:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")

@@ -2,6 +2,7 @@
 
 from _request_kinds import KINDS
 from airflow.providers.standard.operators import hitl
+from airflow.providers.standard.operators.bash import BashOperator
 from airflow.sdk import DAG, Param
 
 from hitl_slack import SlackHITLNotifier
@@ -33,3 +34,6 @@ with DAG("assigned_to_the_bot"):
 for number in range(12):
     with DAG(f"lane_{number}"):
         hitl.ApprovalOperator(task_id="ask", subject="Restart the importer?")
+
+with DAG("failing_rollout"):
+    hitl.ApprovalOperator(task_id="ask", subject="Roll out?") >> BashOperator(task_id="rollout", bash_command="exit 1")

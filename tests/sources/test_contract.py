@@ -3,7 +3,7 @@
 import asyncio
 import time
 import uuid
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import httpx
 import pytest
@@ -12,6 +12,7 @@ from hitl_slack_bot.core.question import Answer
 from hitl_slack_bot.core.snapshot import Missing, Snapshot, TaskPath
 from hitl_slack_bot.sources.airflow import AirflowClient, AnswerRefused, Password
 from hitl_slack_bot.sources.hitl.client import HitlClient
+from hitl_slack_bot.sources.hitl.runs import HitlRuns
 from tests.support.fake_airflow import VERSIONS, FakeAirflow, param
 
 HANDOFF = {"list": [1, None], "text": "2"}
@@ -69,6 +70,13 @@ class Fake(World):
     def clear(self, path):
         self.airflow.tasks[path].clear(subject="Try 2")
 
+    def set_paused(self, dag_id, paused):
+        self.airflow.tags.setdefault(dag_id, ())
+        (self.airflow.paused.add if paused else self.airflow.paused.discard)(dag_id)
+
+    def await_failed_run(self, path):
+        self.airflow.end_run(self.airflow.tasks[path], "failed")
+
     async def pause(self, seconds):
         self.now += seconds
 
@@ -86,6 +94,13 @@ class Real(World):
         # Cleared just as the scheduler ends its run, a task is left in the ended run and never starts.
         self.airflow.wait_for(lambda: self._call("GET", run)["state"] == "success", "the run to end")
         self._call("POST", f"{run}/clear", {"dry_run": False})
+
+    def set_paused(self, dag_id, paused):
+        self._call("PATCH", dag_id, {"is_paused": paused})
+
+    def await_failed_run(self, path):
+        run = f"{path.dag_id}/dagRuns/{path.run_id}"
+        self.airflow.wait_for(lambda: self._call("GET", run)["state"] == "failed", "the run to fail")
 
     async def pause(self, seconds):
         await asyncio.sleep(seconds)
@@ -165,12 +180,30 @@ class Contract:
         assert (await world.refusal(with_default)).status == 409
 
         assert (await world.ended(without)).state == "failed"
+        await self.check_failed_run(world, without.attempt)
         if world.release >= (3, 4):
             assert (await world.refusal(without)).status == 409
         else:
             await world.answer(without)
             late = await world.ended(without)
             assert (late.state, late.response.by.id) == ("failed", "admin")
+
+    async def check_failed_run(self, world, attempt):
+        runs, path = HitlRuns(world.client.airflow), attempt.path
+        world.await_failed_run(path)
+        status = await runs.status(run := (path.dag_id, path.run_id))
+        assert (status.state, (await runs.ended(attempt.created, 0)).runs[run]) == ("failed", status)
+        assert run not in (await runs.ended(datetime.fromtimestamp(status.ended_at + 1e-5, UTC), 0)).runs
+        details = await runs.details(run)
+        assert (details.failed, details.rejected, details.attempts) == ((path,), frozenset(), {attempt.id})
+
+    async def test_paused_dags_are_listed_and_a_missing_run_is_deleted(self, world):
+        runs = HitlRuns(world.client.airflow)
+        for paused in (True, False):
+            world.set_paused("contract_form", paused)
+            dags, is_last = await runs.paused_dags(0)
+            assert ("contract_form" in dags, is_last) == (paused, True)
+        assert (await runs.status(("contract_plain", "no such run"))).state == "deleted"
 
 
 class TestFake(Contract):

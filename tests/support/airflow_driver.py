@@ -33,6 +33,9 @@ class AirflowDriver:
             self._clients[user] = api.ApiClient(settings)
         return self._clients[user]
 
+    def set_paused(self, dag_id: str, paused: bool) -> None:
+        _read(api.DAGApi(self.client()).patch_dag_without_preload_content(dag_id, api.DAGPatchBody(is_paused=paused)))
+
     def trigger(
         self, dag_id: str, conf: Mapping[str, Any] | None = None, *, user: str = "requester", run_id: str | None = None
     ) -> "Run":

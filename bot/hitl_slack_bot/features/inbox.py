@@ -1,6 +1,7 @@
 """What one person may answer: on Home, from `/approvals`, and from a mapped task's parent."""
 
 import asyncio
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -15,11 +16,12 @@ from hitl_slack_bot.core.rules import rules_for
 from hitl_slack_bot.lookups.access import Access
 from hitl_slack_bot.lookups.cards import Cards
 from hitl_slack_bot.lookups.visibility import Visibility
-from hitl_slack_bot.runtime.timing import monotonic
+from hitl_slack_bot.runtime.timing import Clock, monotonic
 from hitl_slack_bot.runtime.workers import Workers
 from hitl_slack_bot.slack import listing
 from hitl_slack_bot.slack.api import SlackApi
 from hitl_slack_bot.slack.blocks import Block
+from hitl_slack_bot.slack.card import Card
 from hitl_slack_bot.slack.directory import Directory
 from hitl_slack_bot.store.store import Store
 
@@ -39,6 +41,7 @@ class Inbox:
     visibility: Visibility
     cards: Cards
     workers: Workers
+    now: Clock
 
     def redraw(self, user: str, place: Place) -> None:
         """Draws the list on Home, or into the modal that `place` names."""
@@ -71,7 +74,24 @@ class Inbox:
         page = min(place.page, max(len(keys) - 1, 0) // listing.PAGE)
         cards = [self.cards.of(each) for each in await requests.get_all(keys[page * listing.PAGE :][: listing.PAGE])]
         decisions = [] if place.group else await self.store.audit.decisions_of(user, _RECENT_DECISIONS)
-        return listing.listing(cards, len(keys), place.but(page=page), decisions, is_all=is_all)
+        own = [] if place.group else await self._own_runs(user, set(keys))
+        return listing.listing(cards, len(keys), place.but(page=page), decisions, own, self.now(), is_all=is_all)
+
+    async def _own_runs(self, user: str, answerable: set[str]) -> list[tuple[Card, int]]:
+        """What this person started that waits for others, with how many indexes each stands for."""
+        if not await self.store.requests.any_has_starter():
+            return []
+        person = await self.directory.person(user)
+        started = await self.store.requests.started_by(await self.access.airflow_names(person) if person.active else ())
+        if not (started := [each for each in started if each.key not in answerable]):
+            return []
+        channels = await self.visibility.visible_to(person, {each.channel for each in started})
+        threads: dict[str, list[str]] = defaultdict(list)
+        for each in started:
+            if each.channel in channels:
+                threads[each.thread].append(each.key)
+        sizes = {keys[0]: len(keys) for keys in islice(threads.values(), listing.OWN_RUNS + 1)}
+        return [(self.cards.of(each), sizes[each.key]) for each in await self.store.requests.get_all(list(sizes))]
 
     async def _answerable(self, user: str, place: Place) -> tuple[list[str], bool]:
         """The keys of the requests that this person can see and may answer, most urgent first, and whether that is all.

@@ -15,7 +15,7 @@ from hitl_slack_bot.lookups.access import Access
 from hitl_slack_bot.runtime.queues import Lanes, shard
 from hitl_slack_bot.runtime.timing import Clock
 from hitl_slack_bot.runtime.workers import Workers, log_context
-from hitl_slack_bot.sources.source import Source
+from hitl_slack_bot.sources.source import Source, Unrouted
 from hitl_slack_bot.store.requests import Requests
 from hitl_slack_bot.tracking.recorder import Recorder
 from hitl_slack_bot.tracking.tracker import Tracker
@@ -54,6 +54,9 @@ class Intake:
     def has_seen_all(self) -> bool:
         return self.source.has_listed_all() and not self._pending
 
+    def count_unrouted(self) -> int:
+        return len(self._unrouted)
+
     def appeared(self, snapshot: Snapshot, *, newest: bool) -> None:
         key, path = snapshot.attempt.key, snapshot.attempt.path
         self._pending[key] = snapshot.model_dump_json(), self.now()
@@ -69,12 +72,12 @@ class Intake:
     async def retry_unrouted(self) -> None:
         """A reload or a new tag can give a route to a request that had none."""
         tags = await self.access.tags_of({each.attempt.path.dag_id for each in self._unrouted.values()})
-        for key, snapshot in list(self._unrouted.items()):
+        for snapshot in self._unrouted.values():
             path = snapshot.attempt.path
             if (
                 route := self.routing.route_for(path.dag_id, path.task_id, tags.get(path.dag_id, ()))
             ) and route.channel:
-                self.appeared(self._unrouted.pop(key), newest=False)
+                self.appeared(snapshot, newest=False)
 
     async def _arrive(self, key: str, lane: object) -> None:
         async with nullcontext() if lane == key else self._backlog, self.tracker.locked(key) as known:
@@ -89,8 +92,12 @@ class Intake:
 
     async def _take_up(self, snapshot: Snapshot, seen_at: float) -> None:
         log_context(snapshot.attempt.path)
-        if (arrival := await self.source.describe(snapshot, seen_at)) is None:
-            self._unrouted[snapshot.attempt.key] = snapshot
+        arrival = await self.source.describe(snapshot, seen_at)
+        if isinstance(arrival, Unrouted):
+            self._note_unrouted(snapshot, arrival)
+            return
+        self._unrouted.pop(snapshot.attempt.key, None)
+        if arrival is None:
             return
         request = placement.follow_route(arrival.request, self.routing)
         request = await self.access.with_verdict(await self.access.with_earlier_approvers(request))
@@ -103,3 +110,11 @@ class Intake:
         placed = Placed((*dict.fromkeys(mentioned), *assigned), arrival.offer)
         await self.recorder.record(None, request, placed, urgency=Urgency.FRESH if is_fresh else Urgency.BACKLOG)
         log.info("request taken up", link_only=bool(request.why_no_buttons))
+
+    def _note_unrouted(self, snapshot: Snapshot, unrouted: Unrouted) -> None:
+        # It may have ceased to wait while it was being read.
+        if (key := snapshot.attempt.key) not in self._pending:
+            return
+        if key not in self._unrouted:
+            log.warning("neither the notifier nor a route gives a channel", why=unrouted.notifier_problem)
+        self._unrouted[key] = snapshot

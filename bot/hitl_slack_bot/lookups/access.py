@@ -161,6 +161,17 @@ class Access:
     async def starter(self, terms: Terms) -> frozenset[str]:
         return await self._in_slack("name", terms.starter) if terms.starter else frozenset()
 
+    async def airflow_names(self, person: Person) -> set[str]:
+        """The names under which this person may have started a run. It looks up nobody else."""
+        if (identity := policy.airflow_identity(person, self._routing)) is None:
+            return set()
+        names = {identity[1]}
+        # An inbox must open while Airflow is down.
+        with suppress(AirflowError):
+            if self._routing.answer_as == "person" or await self._airflow.is_guarded():
+                names.add((await self._recent_account((identity, _ANY_DAG, ()))).username or identity[1])
+        return names
+
     async def slack_accounts(self, user: AirflowUser) -> frozenset[str]:
         return await self._in_slack("id", user.id)
 

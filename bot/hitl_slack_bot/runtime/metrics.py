@@ -12,6 +12,7 @@ class Metrics:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self.waiting = Gauge("hitl_slack_waiting_requests", "Requests that wait for an answer", registry=registry)
+        self.unrouted = Gauge("hitl_slack_unrouted_requests", "Waiting requests with no channel", registry=registry)
         self.oldest_wait = Gauge("hitl_slack_oldest_wait_seconds", "How long the oldest has waited", registry=registry)
         self.backlog = Gauge("hitl_slack_delivery_backlog", "Messages still to post or update", registry=registry)
         self.routes_problems = Gauge("hitl_slack_routes_problems", "Faults in the routes files", registry=registry)

@@ -19,6 +19,13 @@ class Arrival:
     mention: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Unrouted:
+    """Neither a route nor a notifier gives the request a channel."""
+
+    notifier_problem: str | None = None
+
+
 class Watcher(Protocol):
     def appeared(self, snapshot: Snapshot, *, newest: bool) -> None: ...
 
@@ -37,8 +44,8 @@ class Source(Protocol):
     def note(self, request: Request) -> None:
         """Tells the watch what a direct read showed."""
 
-    async def describe(self, snapshot: Snapshot, seen_at: float) -> Arrival | None:
-        """None when the request has no channel, or has ended already."""
+    async def describe(self, snapshot: Snapshot, seen_at: float) -> Arrival | Unrouted | None:
+        """None when the request has ended already."""
 
     async def rebuild(self, origin: Origin, channel: str) -> Request:
         """The request behind an open card that the store does not know."""

@@ -1,11 +1,12 @@
 """Reading and writing requests."""
 
-from collections.abc import AsyncIterator, Sequence
+import json
+from collections.abc import AsyncIterator, Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Executable, Select, bindparam, case, exists, func, select
+from sqlalchemy import Executable, Select, bindparam, case, exists, false, func, or_, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hitl_slack_bot.core import form
@@ -35,6 +36,14 @@ class Candidate:
     target: str
     channel_id: str | None
     votes: tuple[Vote, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Started:
+    key: str
+    thread: str
+    channel: str
+    """Its id, or the target until the card is posted."""
 
 
 class Requests:
@@ -149,6 +158,22 @@ class Requests:
             Candidate(key, terms, target, channel_id, Request.model_validate_json(data).votes if data else ())
             for key, terms, target, channel_id, data in await self._db.rows(query)
         ]
+
+    async def any_has_starter(self) -> bool:
+        return bool(
+            await self._keys(select(requests.c.key).where(_OPEN, requests.c.terms.contains('"starter":"')).limit(1))
+        )
+
+    async def started_by(self, names: Collection[str]) -> list[Started]:
+        """The open requests in runs that one of these Airflow users started, oldest first."""
+        needles = [f'"starter":{json.dumps(name, ensure_ascii=False)},' for name in names]
+        is_theirs = or_(false(), *(requests.c.terms.icontains(needle, autoescape=True) for needle in needles))
+        query = (
+            select(requests.c.key, requests.c.thread, func.coalesce(messages.c.channel_id, messages.c.target))
+            .join_from(requests, messages, messages.c.id == requests.c.thread)
+            .where(_OPEN, is_theirs)
+        )
+        return [Started(*row) for row in await self._db.rows(query.order_by(requests.c.created_at, requests.c.key))]
 
     async def voted_on(self, user: str, group: str) -> list[str]:
         voted = requests.c.voters.contains(f"<{user}>")

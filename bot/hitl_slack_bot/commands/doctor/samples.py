@@ -55,4 +55,8 @@ def _card(question: Question, map_index: int = -1, **state: Any) -> Card:
     request = Request(
         attempt=attempt, question=question, terms=terms, target="#approvals", seen_at=_AT, deadline=_AT, **state
     )
-    return Card(request, rules_for(terms, Routing((Route(confirm=True),))), Links(request=_URL, run=_URL, home=_URL, result=_URL))
+    return Card(
+        request,
+        rules_for(terms, Routing((Route(confirm=True),))),
+        Links(request=_URL, run=_URL, home=_URL, result=_URL),
+    )

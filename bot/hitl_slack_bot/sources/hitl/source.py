@@ -25,7 +25,7 @@ from hitl_slack_bot.sources.hitl.client import HitlClient
 from hitl_slack_bot.sources.hitl.decisions import Decisions, deciders
 from hitl_slack_bot.sources.hitl.intake import HandoffFacts, new_request, read_handoff
 from hitl_slack_bot.sources.hitl.watch import Watch
-from hitl_slack_bot.sources.source import Arrival, Watcher
+from hitl_slack_bot.sources.source import Arrival, Unrouted, Watcher
 
 log = structlog.get_logger()
 
@@ -67,15 +67,13 @@ class HitlSource:
     def note(self, request: Request) -> None:
         self._watch.note(request)
 
-    async def describe(self, snapshot: Snapshot, seen_at: float) -> Arrival | None:
+    async def describe(self, snapshot: Snapshot, seen_at: float) -> Arrival | Unrouted | None:
         path = snapshot.attempt.path
         found, tags = await asyncio.gather(self._handoff(path), self._airflow.tags(path.dag_id))
         handoff = read_handoff(found, snapshot)
         route = self.routing.route_for(path.dag_id, path.task_id, tags)
         if not (target := handoff.channel or (route and route.channel)):
-            if found:
-                log.warning("neither the notifier nor a route gives a channel", why=handoff.obstacle)
-            return None
+            return Unrouted(handoff.obstacle)
         # A clear deletes the XCom. Read the attempt again before assuming that it has no restrictions.
         if handoff.current is None and not await self._still_there(snapshot.attempt):
             return None
