@@ -57,8 +57,10 @@ async def proxy():
 
 
 @pytest.fixture
-async def airflow():
-    async with Relay(HOST, FakeAirflow("3.4.1").transport) as relay:
+async def fake():
+    airflow = FakeAirflow("3.4.1")
+    airflow.add_user("answerbot")
+    async with Relay(HOST, airflow.transport) as relay:
         yield relay
 
 
@@ -74,9 +76,9 @@ async def opens_the_inbox(sandbox, command="/approvals"):
     return "Nothing is waiting" in (await person.wait_for_modal()).text
 
 
-async def test_rotated_slack_tokens_are_used_with_no_restart(sandbox, airflow, tmp_path):
+async def test_rotated_slack_tokens_are_used_with_no_restart(sandbox, fake, tmp_path):
     files = mounted(tmp_path, SLACK_BOT_TOKEN=sandbox.bot_token, SLACK_APP_TOKEN=sandbox.app_token)
-    async with BotProcess(tmp_path, sandbox, airflow.url, ROUTES, **files) as bot:
+    async with BotProcess(tmp_path, sandbox, fake.url, ROUTES, **files) as bot:
         await sandbox.connected()
         mounted(tmp_path, SLACK_BOT_TOKEN="xoxb-second", SLACK_APP_TOKEN="xapp-second")
         sandbox.workspace.app.bot_token, sandbox.workspace.app_token = "xoxb-second", "xapp-second"
@@ -89,11 +91,11 @@ async def test_rotated_slack_tokens_are_used_with_no_restart(sandbox, airflow, t
 
 
 async def test_a_rotated_signing_secret_replaces_the_old_one_and_the_command_may_be_renamed(
-    sandbox, airflow, tmp_path, monkeypatch
+    sandbox, fake, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(manifest, "COMMANDS", {"/sign-off"})
     files = mounted(tmp_path, SLACK_SIGNING_SECRET=sandbox.signing_secret)
-    async with BotProcess(tmp_path, sandbox, airflow.url, ROUTES, SLACK_APP_TOKEN=None, **files) as bot:
+    async with BotProcess(tmp_path, sandbox, fake.url, ROUTES, SLACK_APP_TOKEN=None, **files) as bot:
         sandbox.request_url = f"{bot.url}/slack/events"
         mounted(tmp_path, SLACK_SIGNING_SECRET="second")
         with pytest.raises(NotAcknowledged, match="401"):
@@ -104,10 +106,10 @@ async def test_a_rotated_signing_secret_replaces_the_old_one_and_the_command_may
 
 
 @pytest.mark.parametrize("direct", ["slack", "airflow"])
-async def test_a_proxy_in_dotenv_carries_all_but_what_no_proxy_names(direct, sandbox, airflow, proxy, tmp_path):
-    ports = {"slack": sandbox.port, "airflow": urlsplit(airflow.url).port}
+async def test_a_proxy_in_dotenv_carries_all_but_what_no_proxy_names(direct, sandbox, fake, proxy, tmp_path):
+    ports = {"slack": sandbox.port, "airflow": urlsplit(fake.url).port}
     (tmp_path / ".env").write_text(f"http_proxy={proxy.url}\nNO_PROXY=example.com, 127.0.0.1:{ports.pop(direct)}\n")
-    async with BotProcess(tmp_path, sandbox, airflow.url, ROUTES, HITL_SLACK_LOG_LEVEL="debug") as bot:
+    async with BotProcess(tmp_path, sandbox, fake.url, ROUTES, HITL_SLACK_LOG_LEVEL="debug") as bot:
         await sandbox.connected()
         assert (await bot.get("/readyz")).status_code == 200
         assert proxy.ports() == set(ports.values())
@@ -119,9 +121,9 @@ async def test_a_proxy_in_dotenv_carries_all_but_what_no_proxy_names(direct, san
     ("address", "says"),
     [("socks5://bot:wrong-word@{}", "HTTP_PROXY is a SOCKS proxy"), ("http://bot:wrong-word@{}", "any proxy")],
 )
-async def test_doctor_points_at_a_bad_proxy_without_its_password(address, says, sandbox, airflow, proxy, tmp_path):
+async def test_doctor_points_at_a_bad_proxy_without_its_password(address, says, sandbox, fake, proxy, tmp_path):
     (tmp_path / ".env").write_text(f"HTTP_PROXY={address.format(proxy.url.partition('@')[2])}\n")
-    doctor = await start("doctor", folder=tmp_path, environment=settings(sandbox, airflow.url, tmp_path))
+    doctor = await start("doctor", folder=tmp_path, environment=settings(sandbox, fake.url, tmp_path))
     printed, errors = await doctor.communicate()
     assert (doctor.returncode, errors) == (1, b"")
     assert says in printed.decode()
