@@ -55,8 +55,8 @@ class AnswerAsPerson:
             raise Refusal("cannot_act_for_people", _KEYCLOAK)
         if is_check:
             return JSONResponse(await _check(headers, self.bot_users, QueryParams(scope["query_string"])))
-        _log_in(scope, _token_for(await _find_person(headers, self.bot_users)))
-        scope[FROM_BOT] = True
+        scope[FROM_BOT] = person = await _find_person(headers, self.bot_users)
+        _log_in(scope, _token_for(person))
         return self.app
 
 

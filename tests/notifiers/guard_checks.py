@@ -152,6 +152,11 @@ class GuardChecks:
         people = [voter("approver", part="Finance", reason="Checked ✓"), voter("second-approver", deputy=True)]
         as_person = {"Authorization": f"{AUTH_SCHEME} {gate.token('bot')}", PERSON_HEADER: quote("name:approver", ":")}
 
+        left_over = {"key": DECISION_KEY, "value": "From an earlier question"}
+        gate.call(
+            "POST", gate.path("two").replace("-1/hitlDetails", "xcomEntries"), "admin", json=left_over
+        ).raise_for_status()
+
         assert gate.answer("two", "answerbot", people=people).status_code == 200
         assert gate.answer("parts", people=people, headers=as_person).status_code == 200
         assert gate.answer("parts", "answerbot", people=[voter("late")]).status_code == 409

@@ -47,10 +47,10 @@ def _on_update(_mapper: Any, connection: Any, request: Any) -> None:
     if not request.responded_by or not inspect(request).attrs.responded_at.history.has_changes():
         return
     who = caller.get(None) or Caller()
-    if who.is_bot:
+    user = who.user if who.user and str(who.user.get_id()) == request.responded_by["id"] else None
+    if user and who.is_bot:
         who.decision_stored = bool(who.people and _record(connection, request, "slack", who.people, []))
         return
-    user = who.user if who.user and str(who.user.get_id()) == request.responded_by["id"] else None
     verdict = Verdict()
     if not is_rejection(request.options, request.multiple, request.chosen_options):
         verdict = judge(connection, request.task_instance, user, who.bot_users)
@@ -77,8 +77,7 @@ def _record(connection: Any, request: Any, via: Any, people: list[Decider], over
         overrode=overrode,
     )
     try:
-        with connection.begin_nested():
-            records.set_xcom(connection, request.task_instance, DECISION_KEY, decision)
+        records.set_xcom(connection, request.task_instance, DECISION_KEY, decision)
     except Exception as error:
         # Not the error's text, which quotes the decision.
         log.error("The %s XCom was not stored (%s). The answer stands.", DECISION_KEY, type(error).__name__)

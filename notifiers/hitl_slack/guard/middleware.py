@@ -17,7 +17,7 @@ from hitl_slack.decision import read_people
 from hitl_slack.guard import hook, records
 from hitl_slack.protocol import DECISION_HEADER, GUARD_PATH, PEOPLE_KEY
 
-# Set in the ASGI scope where the bot's token has been swapped for a person's.
+# In the ASGI scope: the person for whose token the bot's has been swapped.
 FROM_BOT = "hitl_slack.from_bot"
 
 
@@ -25,6 +25,7 @@ class Guard:
     def __init__(self, app: Any, bot_users: Collection[str]) -> None:
         self.app = app
         self.bot_users = bot_users
+        self._bot_login: tuple[str, Any] | None = None
         hook.install()
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
@@ -40,11 +41,9 @@ class Guard:
 
     async def _answer(self, scope: Any, receive: Any, send: Any) -> None:
         request, caller = Request(scope, receive), hook.Caller(self.bot_users)
-        if not scope.get(FROM_BOT):
-            # Airflow's route refuses a bad login itself.
-            with suppress(HTTPException):
-                caller.user = await get_user(request, await oauth2_scheme(request), await bearer_scheme(request))
-        if scope.get(FROM_BOT) or (caller.user and is_bot(caller.user, self.bot_users)):
+        from_bot = scope.get(FROM_BOT)
+        caller.user = from_bot or await self._user(request)
+        if caller.user and (from_bot or is_bot(caller.user, self.bot_users)):
             body = await request.body()
             caller.is_bot, receive = True, _replaying(body, receive)
             with suppress(ValueError, TypeError, KeyError):
@@ -58,6 +57,19 @@ class Guard:
             await self.app(scope, receive, send_marked)
         finally:
             hook.caller.reset(token)
+
+    async def _user(self, request: Any) -> Any:
+        """Airflow's route checks the login again, so a bad one is left to it and the bot's can be remembered."""
+        header = request.headers.get("authorization")
+        if self._bot_login and header == self._bot_login[0]:
+            return self._bot_login[1]
+        try:
+            user = await get_user(request, await oauth2_scheme(request), await bearer_scheme(request))
+        except HTTPException:
+            return None
+        if header and "cookie" not in request.headers and is_bot(user, self.bot_users):
+            self._bot_login = header, user
+        return user
 
     async def _routes(self, request: Any) -> Any:
         await require_bot(request.headers, self.bot_users)

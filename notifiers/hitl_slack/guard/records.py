@@ -13,6 +13,7 @@ from airflow.models.variable import Variable
 from airflow.utils.session import create_session
 from cryptography.fernet import InvalidToken
 from sqlalchemy import and_, bindparam, select
+from sqlalchemy.exc import IntegrityError
 
 from hitl_slack import published
 from hitl_slack.published import GuardedRoute
@@ -45,6 +46,8 @@ _XCOM_QUERIES = (
 )
 # Not Variable.get, which a secrets backend or an environment variable could answer instead.
 _ROUTES_QUERY = select(_variables.c.val, _variables.c.is_encrypted).where(_variables.c.key == VARIABLE)
+_TAGS_QUERY = select(_tags.c.name).where(_tags.c.dag_id == bindparam("dag_id"))
+_INSERT_XCOM = _xcoms.insert()
 
 
 def routes(connection: Any) -> tuple[GuardedRoute, ...] | None:
@@ -75,7 +78,7 @@ def store_routes(new: Sequence[GuardedRoute]) -> None:
 
 
 def tags(connection: Any, dag_id: str) -> list[str]:
-    return list(connection.execute(select(_tags.c.name).where(_tags.c.dag_id == dag_id)).scalars())
+    return list(connection.execute(_TAGS_QUERY, {"dag_id": dag_id}).scalars())
 
 
 def instances(connection: Any, dag_id: str, run_id: str, task_id: str) -> list[Any]:
@@ -104,5 +107,11 @@ def set_xcom(connection: Any, task: Any, key: str, value: object) -> None:
         place = {"task_instance_id": task.id, "key": key}
     else:
         place = {"dag_run_id": task.dag_run.id, "key": key, **{name: getattr(task, name) for name in _COORDINATES}}
-    connection.execute(_xcoms.delete().filter_by(**place))
-    connection.execute(_xcoms.insert(), {**place, "value": value})
+    # Savepoints, so that a failure here leaves the answer's transaction whole.
+    try:
+        with connection.begin_nested():
+            connection.execute(_INSERT_XCOM, {**place, "value": value})
+    except IntegrityError:
+        with connection.begin_nested():
+            connection.execute(_xcoms.delete().filter_by(**place))
+            connection.execute(_INSERT_XCOM, {**place, "value": value})

@@ -124,7 +124,8 @@ class AirflowClient:
     async def held_routes(self, *, or_raise: bool = False) -> object:
         """The guard's copy of the routes. None if no guard serves this account, unless `or_raise` asks why not."""
         reply = await self._call_guard("GET")
-        is_missing = not reply.from_plugin and reply.status in (200, 401, 403, 404)
+        # Airflow serves its web page at any unknown path, and a hosted one's proxy may redirect to a sign-in page.
+        is_missing = not reply.from_plugin and reply.status < 500 and reply.status not in (408, 429)
         if is_missing or reply.plugin_refusal == "wrong_caller":
             if or_raise:
                 raise refusals.plugin_missing() if is_missing else refusals.plugin_unwilling(reply)
