@@ -33,14 +33,14 @@ EXAMPLE_DAGS = Path(__file__).parent / "dags"
 # Username -> role. Each password is the username. Under FAB the ids count from 1 in this order.
 USERS = {
     "admin": "admin",
-    "security": "user",
-    "deputy": "user",
     "bot": "viewer",
     "answerbot": "user",
     "approver": "user",
     "second-approver": "user",
     "requester": "user",
     "viewer": "viewer",
+    "security": "user",
+    "deputy": "user",
 }
 
 COMPONENTS = {
