@@ -11,6 +11,7 @@ from jsonschema.validators import validator_for
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
+from hitl_slack import ai_operators
 from hitl_slack.arguments import as_list, has_template, read_rules
 from hitl_slack.decision import is_rejection
 from hitl_slack.names import is_email
@@ -33,16 +34,16 @@ def check_dag(dag: Any, *, auth_manager: str | None = None) -> list[str]:
 
 
 def check_task(task: Any, auth_manager: str | None = None) -> list[str]:
-    if not issubclass(_operator_class(task), HITLOperator):
-        return []
     manager = (auth_manager or conf.get("core", "auth_manager").rpartition(".")[2]).strip().lower()
-    findings = [
-        *_check_branches(task),
-        *_check_timeout(task),
-        *_check_rules(task),
-        *_check_params(task),
-        *_check_assignees(task, manager),
-    ]
+    findings = [*_check_output_review(task, manager), *_check_tool_approval(task, manager)]
+    if issubclass(_operator_class(task), HITLOperator):
+        findings += [
+            *_check_branches(task),
+            *_check_timeout(task),
+            *_check_rules(task),
+            *_check_params(task),
+            *_check_assignees(task, manager),
+        ]
     return [f"{task.task_id}: {finding}" for finding in findings]
 
 
@@ -81,9 +82,33 @@ def _check_timeout(task: Any) -> Iterator[str]:
         yield "has no timeout, so it can wait for ever. Set response_timeout (execution_timeout in older providers)."
 
 
+def _check_output_review(task: Any, manager: str) -> Iterator[str]:
+    reviews = _argument(task, "require_approval") or getattr(_argument(task, "decision_policy"), "reviews", False)
+    if not (ai_operators.can_review_output(_operator_class(task)) and reviews):
+        return
+    if not (_argument(task, "approval_timeout") or _is_expanded(task, "approval_timeout")):
+        yield "has no timeout, so its review can wait for ever. Set approval_timeout."
+    if _argument(task, "on_approval_timeout") == "approve" and (rules := _guarded_by(task, "approval_notifiers")):
+        yield f"a timeout approves the output, which goes round {', '.join(rules)}. Change on_approval_timeout."
+    yield from _check_assignees(task, manager, "approval_assigned_users")
+
+
+def _check_tool_approval(task: Any, manager: str) -> Iterator[str]:
+    if not hasattr(_operator_class(task), "resume_after_tool_approval"):
+        return
+    has_timeout = _argument(task, "tool_approval_timeout") or _is_expanded(task, "tool_approval_timeout")
+    if not has_timeout and any(map(ai_operators.has_gated_tools, as_list(_argument(task, "toolsets")))):
+        yield "has no timeout, so a tool's approval can wait for ever. Set tool_approval_timeout."
+    yield from _check_assignees(task, manager, "tool_approval_assigned_users")
+
+
+def _guarded_by(task: Any, argument: str) -> list[str]:
+    notifiers = [each for each in as_list(_argument(task, argument)) if isinstance(each, SlackHITLNotifier)]
+    return list(dict.fromkeys(rule for notifier in notifiers for rule in _guarded(notifier.rules)))
+
+
 def _check_rules(task: Any) -> Iterator[str]:
-    notifiers = [each for each in as_list(_argument(task, "notifiers")) if isinstance(each, SlackHITLNotifier)]
-    rules = dict.fromkeys(rule for notifier in notifiers for rule in _guarded(notifier.rules))
+    rules = _guarded_by(task, "notifiers")
     is_approval = issubclass(_operator_class(task), ApprovalOperator)
     options = ["Approve", "Reject"] if is_approval else as_list(_argument(task, "options"))
     defaults = as_list(_argument(task, "defaults"))
@@ -129,8 +154,8 @@ def _check_params(task: Any) -> Iterator[str]:
         yield f"has more than the {MAX_FIELDS} params that a Slack form holds, so Slack gets only a link. Split it."
 
 
-def _check_assignees(task: Any, manager: str) -> Iterator[str]:
-    assigned = _argument(task, "assigned_users") or []
+def _check_assignees(task: Any, manager: str, argument: str = "assigned_users") -> Iterator[str]:
+    assigned = _argument(task, argument) or []
     for user in [assigned] if isinstance(assigned, dict) else assigned:
         if expected := _expected_id(user.get("id"), manager):
             yield f"assignee id {user.get('id')!r} will match nobody. Use {expected}."

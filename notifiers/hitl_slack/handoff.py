@@ -41,7 +41,14 @@ class Precautions(TypedDict, total=False):
     secret_form_parts: list[FormPart]
 
 
-class Handoff(Precautions):
+class OutputReview(TypedDict, total=False):
+    # The prompt that the body quotes, which tells where the model's output begins.
+    prompt: str
+    # The JSON Schema of `output_type`, as text.
+    output_schema: str
+
+
+class Handoff(Precautions, OutputReview):
     """The XCom's own timestamp tells which question of the attempt it is for: the last one asked before it."""
 
     version: int
@@ -71,3 +78,8 @@ def question_digest(
     }
     question = [list(options), list(defaults or ()), multiple, fields, sorted(map(str, assignee_ids))]
     return sha256(json.dumps(question, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def review_digest(defaults: Iterable[str] | None, editable: bool, assignee_ids: Iterable[str]) -> str:
+    """The same for the review of a model's output, leaving out the output, which differs on every attempt."""
+    return question_digest(("Approve", "Reject"), defaults, False, {"output": {}} if editable else {}, assignee_ids)

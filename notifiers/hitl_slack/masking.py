@@ -4,7 +4,7 @@ from typing import Any, TypeGuard
 
 from airflow.sdk._shared.secrets_masker import redact as airflow_redact
 
-from hitl_slack import asking
+from hitl_slack import ai_operators, asking
 from hitl_slack.handoff import FormPart
 from hitl_slack.params import redact, strings_in
 
@@ -28,7 +28,10 @@ def masked_text(context: Any) -> dict[str, str]:
 
 
 def secret_form_parts(task: Any) -> list[FormPart]:
-    if not asking.tells_its_question(task):
+    if ai_operators.is_reviewing_output(task):
+        output = ai_operators.editable_output(task)
+        return ["params"] if redact(mask(output), asking.listed_params(task)) != output else []
+    if not asking.has_form(task):
         return []
     parts: dict[FormPart, Any] = {"options": task.options, "params": task.serialized_params}
     # String by string: given a dict, the masker would also hide a harmless param for being named `token_limit`.

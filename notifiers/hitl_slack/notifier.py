@@ -11,7 +11,7 @@ from airflow.configuration import conf
 from airflow.sdk import BaseNotifier, Connection
 from airflow.sdk.bases.xcom import BaseXCom
 
-from hitl_slack import asking, masking
+from hitl_slack import ai_operators, asking, masking
 from hitl_slack.arguments import (
     as_list,
     is_template,
@@ -29,6 +29,7 @@ from hitl_slack.handoff import (
     Handoff,
     Message,
     NotifierEntry,
+    OutputReview,
     Precautions,
 )
 from hitl_slack.link import is_web_address, run_link, task_link
@@ -234,7 +235,17 @@ def _handoff(context: Any, question: _Question) -> Handoff:
         "digest": asking.digest(task) if tells else None,
         "failing_options": [masking.mask(option) for option in failing_options(task)],
         **precautions,
+        **_output_review(task),
     }
+
+
+def _output_review(task: Any) -> OutputReview:
+    if not ai_operators.is_reviewing_output(task):
+        return {}
+    review: OutputReview = {"prompt": masking.shown_text(task, "prompt") or ""}
+    if (schema := ai_operators.output_schema(task)) and masking.mask(schema) == schema:
+        review["output_schema"] = schema
+    return review
 
 
 def _failure_handoff(question: _Question) -> Handoff:

@@ -11,7 +11,7 @@ from hitl_slack_bot.slack import card
 from hitl_slack_demo.processes import free_port
 from tests.commands.running import report, settings, start
 from tests.store.records import change
-from tests.support.fake_airflow import HOST, FakeAirflow
+from tests.support.fake_airflow import HOST, FakeAirflow, notifier
 
 READS = {
     *("auth.test", "apps.connections.open", "blocks.validate", "conversations.info"),
@@ -47,7 +47,7 @@ async def test_a_sound_setup_passes_and_nothing_changes(doctor, sandbox, fake, t
     assert found("Airflow") == f"ok version 3.3.2 at {HOST}"
     assert "update_hitl_detail" in found("Airflow endpoints")
     assert found("Airflow login") == "ok accepted as bot; 1 waiting"
-    assert len(sandbox.workspace.calls_to("blocks.validate")) == len(samples.samples()) == 6
+    assert len(sandbox.workspace.calls_to("blocks.validate")) == len(samples.samples()) == 7
     assert {call.method for call in sandbox.workspace.calls} <= READS
     assert not sandbox.sockets.connections
     assert not fake.counts["update_hitl_detail"]
@@ -233,7 +233,7 @@ async def test_a_card_that_slack_refuses_is_reported_with_the_place(doctor, monk
 
 
 async def test_a_slack_that_will_not_judge_cards_fails_nothing(doctor, sandbox):
-    sandbox.workspace.fail("blocks.validate", "unknown_method", times=6)
+    sandbox.workspace.fail("blocks.validate", "unknown_method", times=len(samples.samples()))
     assert (await doctor())("Sample form") == "? Slack did not judge it (unknown_method)"
 
 
@@ -251,4 +251,14 @@ async def test_the_command_prints_a_line_a_check_and_exits_with_1(sandbox, tmp_p
     out, errors = await process.communicate()
     assert (process.returncode, errors) == (1, b"")
     assert "\nFAIL  Airflow: Cannot connect to Airflow" in out.decode()
-    assert out.decode().endswith("\n\n14 passed, 1 failed, 0 could not be told.\n")
+    assert out.decode().endswith("\n\n15 passed, 1 failed, 0 could not be told.\n")
+
+
+async def test_an_output_review_with_no_notifier_is_pointed_out(doctor, fake):
+    review = {"subject": "Review output for task `draft`", "body": "```\nPrompt: Go\n\nDone\n```"}
+    fake.ask(task_id="bare", **review)
+    fake.ask(task_id="notified", handoff=notifier(), **review)
+    found = await doctor()
+
+    assert "link-only after a retry" in found("Output review of report › bare")
+    assert found("Output review of report › notified").startswith("ok")

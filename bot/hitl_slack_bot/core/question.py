@@ -1,7 +1,7 @@
 """What a task asks, and an answer to it."""
 
 from hashlib import sha256
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -31,6 +31,17 @@ class Param(Frozen):
     description: str | None = None
     rules: dict[str, Any] = {}
     """The param's JSON Schema."""
+    role: Literal["output", "reason"] | None = None
+    """A model's output counts only when approved. A reason is the one that the person gives for rejecting."""
+
+
+class Excerpt(Frozen):
+    """Text that is shown exactly as it is, under a label: a model's output, its prompt or a tool's arguments."""
+
+    label: str
+    text: str
+    on_card: bool = True
+    """Otherwise it is behind `Show all`."""
 
 
 class AirflowUser(Frozen):
@@ -50,6 +61,10 @@ class Question(Frozen):
     defaults: tuple[str, ...] = ()
     multiple: bool = False
     params: tuple[Param, ...] = ()
+    excerpts: tuple[Excerpt, ...] = ()
+    """The body taken apart. Where there are any, they are shown in its place."""
+    times_out: bool = False
+    """The defaults are known to be taken after a timeout, even where the deadline is not known."""
 
     @property
     def is_approval(self) -> bool:
@@ -61,3 +76,7 @@ class Question(Frozen):
 
     def is_rejected_by(self, options: tuple[str, ...]) -> bool:
         return self.is_approval and options == (REJECT,)
+
+    def takes_reason(self, options: tuple[str, ...]) -> bool:
+        """Whether the task is told the reason for this choice."""
+        return self.is_rejected_by(options) and any(param.role == "reason" for param in self.params)

@@ -56,6 +56,9 @@ class Policy(Rules):
     def needs_reason(self, question: Question, options: tuple[str, ...]) -> bool:
         return self.reason == "always" or (self.reason == "reject" and question.is_rejected_by(options))
 
+    def asks_reason(self, question: Question, options: tuple[str, ...]) -> bool:
+        return self.needs_reason(question, options) or question.takes_reason(options)
+
 
 def _named(route: Route, with_deputies: bool = False) -> tuple[str, ...] | None:
     if route.approvers is None and not route.sign_off:

@@ -74,6 +74,8 @@ class Snapshot(Frozen):
     map_label: str | None = None
     rendered_text: tuple[str, str] | None = None
     """This attempt's subject and body from `rendered_fields`, when they are there and whole."""
+    rendered_prompt: str | None = None
+    """The `prompt` in `rendered_fields`: masked, and truncated if long."""
     masked_copies: dict[str, MaskedCopy] | None = None
     """Those of the task's rendered fields that show a mask. None when Airflow sent no rendered fields."""
     asked_in_this_try: bool = False

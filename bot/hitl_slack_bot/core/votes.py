@@ -32,6 +32,7 @@ def meant_answer(request: Request, click: Click, rules: Policy) -> Answer | Note
         return Note(text="That option is not on offer. Look at the card again.")
     if click.intent != "recount" and not click.reason and rules.needs_reason(question, answer.options):
         return Note(text="This answer needs a reason, so nothing was sent.", advice="Use the card's button again.")
+    answer = form.with_reason(question, answer, click.reason)
     if problems := form.problems(question, answer):
         return Note(text=f"The task would not accept this answer, so nothing was sent. {problems[0]}")
     return answer

@@ -80,6 +80,8 @@ def at_deadline(question: Question, *, hidden: bool) -> tuple[str, str]:
     """What happens then: the bot's own words, and the DAG's options that follow them, if any."""
     if not question.defaults:
         return "the task fails", ""
+    if question.times_out and question.is_approval:
+        return f"it is {verdict(question, question.defaults).lower()} automatically", ""
     return ("it takes its default", "") if hidden else ("it takes", quoted(question.defaults))
 
 

@@ -67,8 +67,7 @@ class Forms:
             return reason.reason_view(request.subject, quoted(request.proposal.options), **more)
         view = await asyncio.to_thread(form.form_view, question, chosen=state.chosen, withheld=request.withheld, **more)
         chosen = () if state.chosen is None else (question.options[state.chosen],)
-        if self.cards.of(request).rules.needs_reason(question, chosen):
-            view["blocks"].append(reason.reason_input())
+        view["blocks"] += reason.reason_inputs(self.cards.of(request).rules, question, chosen)
         return view
 
     async def _obstacle(self, request: Request, user: str, state: FormState) -> Note | None:

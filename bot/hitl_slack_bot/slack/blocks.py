@@ -25,6 +25,8 @@ OPTION_TEXT = 75
 SELECT_OPTIONS = 100
 CHECKBOX_OPTIONS = 10
 INPUT_TEXT = 3_000
+INPUT_PART = 2_400
+"""How much of a long text starts out in each of its inputs, which leaves room to add to it."""
 LABEL_TEXT = 2_000
 VIEW_TITLE = 24
 TABLE_ROWS = 100

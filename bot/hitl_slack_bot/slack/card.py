@@ -14,6 +14,7 @@ from hitl_slack_bot.core.wording import shorten
 from hitl_slack_bot.slack import blocks, options
 from hitl_slack_bot.slack.actions import Tag, Verb
 from hitl_slack_bot.slack.blocks import Block, button, paragraph, plain, span
+from hitl_slack_bot.slack.excerpts import excerpt_blocks
 from hitl_slack_bot.slack.form import answer_blocks
 from hitl_slack_bot.slack.markdown import markdown_blocks
 from hitl_slack_bot.slack.run import log_button, pause_line, run_line
@@ -129,13 +130,19 @@ class Card:
         count = budget.blocks - len(head) - len(status) - len(run) - len(legend) - 3
         body = "" if self.rules.link_only else self.request.question.body
         values, values_cut = self._values(answer, budget, size // 2 if body else size, count // 2 if body else count)
-        text, text_cut = _fit_body(body, budget, size - blocks.size(values), count - len(values))
+        excerpts = self.request.question.excerpts if body else ()
+        if shown := [each for each in excerpts if each.on_card or budget is WHOLE]:
+            text, text_cut = excerpt_blocks(shown, size - blocks.size(values))
+        else:
+            text, text_cut = _fit_body(body, budget, size - blocks.size(values), count - len(values))
 
         shortened = status_cut or subject != self.subject or len(self.headline or "") > budget.line
         if (text_cut or values_cut or shortened) and budget is WHOLE:
             text.append(blocks.context("There is more than Slack can show. Open it in Airflow to read the rest."))
         elif text_cut or values_cut or shortened:
             text.append(blocks.context("Shortened to fit. “Show all” opens the whole."))
+            buttons.append(button("Show all", Verb.SHOW.id(), value=self.request.key))
+        elif len(shown) < len(excerpts):
             buttons.append(button("Show all", Verb.SHOW.id(), value=self.request.key))
         return [*head, *text, *legend, *status, *values, *run, blocks.actions(*buttons, link), about]
 
@@ -199,6 +206,9 @@ class Card:
         return line + [span(f"\n{warning}", bold=True) for warning in warnings if warning]
 
     def _values(self, answer: Answer | None, budget: Budget, size: int, count: int) -> tuple[list[Block], bool]:
+        if answer and (outcome := self.request.outcome):
+            facts = {"timed_out": outcome.kind == "defaulted", "reason_shown": any(v.reason for v in outcome.votes)}
+            answer = form.without_unused(self.request.question, answer, **facts)
         if answer is None or self.has_no_buttons or not answer.values:
             return [], False
         if size <= 0 or count <= 0:
@@ -228,7 +238,8 @@ class Card:
     def _option(self, index: int, label: str) -> Block:
         question = self.request.question
         more = {"value": self.request.key, "style": options.option_style(question, index)}
-        if form.has_fields(question) or self.rules.needs_reason(question, (question.options[index],)):
+        chosen = (question.options[index],)
+        if form.has_fields(question, chosen) or self.rules.asks_reason(question, chosen):
             return button(label, Verb.FORM.id(index), **more)
         return button(label, Verb.CHOOSE.id(index), confirm=self._confirm(f"“{label}”"), **more)
 
@@ -257,6 +268,9 @@ class Card:
             elements.append(blocks.timed("Answer by ", request.deadline, f", or {words}"))
             if default:
                 elements.append(plain(default, 200))
+        elif request.question.times_out and not request.outcome:
+            words, default = wording.at_deadline(request.question, hidden=self.rules.link_only)
+            elements.append(plain(f"If nobody answers in time, {words} {default}".strip(), 200))
         return {"type": "context", "elements": elements}
 
 

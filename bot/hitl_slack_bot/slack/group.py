@@ -11,7 +11,7 @@ from hitl_slack_bot.slack import blocks, options
 from hitl_slack_bot.slack.actions import Tag, Verb
 from hitl_slack_bot.slack.blocks import Block, button, paragraph, span
 from hitl_slack_bot.slack.card import Card, link_button, origin
-from hitl_slack_bot.slack.reason import reason_input
+from hitl_slack_bot.slack.reason import reason_inputs
 
 _SUBJECT = 200
 
@@ -88,7 +88,6 @@ def confirmation(batch: Batch, first_few: Sequence[Card]) -> Block:
             "Each one's rules are checked, and you get a report. Requests that arrive later are not included."
         ),
     ]
-    if first_few[0].rules.needs_reason(first_few[0].request.question, (batch.label,)):
-        layout.append(reason_input())
+    layout += reason_inputs(first_few[0].rules, first_few[0].request.question, (batch.label,))
     submit = f"Answer {total:,}"
     return blocks.modal("Answer all", layout, submit=submit, callback_id=Verb.BULK.value, private_metadata=batch.id)

@@ -1,7 +1,9 @@
-"""Asking for the reason that a rule requires."""
+"""Asking for the reason that a rule requires, or that an agent is told."""
 
 from typing import Any
 
+from hitl_slack_bot.core.question import Question
+from hitl_slack_bot.core.rules import Policy
 from hitl_slack_bot.core.wording import shorten
 from hitl_slack_bot.slack.blocks import Block, modal, paragraph, plain, span
 
@@ -17,6 +19,14 @@ def reason_input() -> Block:
     return {"type": "input", "block_id": BLOCK, "label": plain("Your reason"), "hint": hint, "element": element}
 
 
+def reason_inputs(rules: Policy, question: Question, options: tuple[str, ...]) -> list[Block]:
+    """At most one box, which serves both the rule and the agent."""
+    if question.takes_reason(options):
+        hint = plain("The agent is told this, and carries on. Also shown on the card, and kept in the audit.")
+        return [reason_input() | {"hint": hint, "optional": not rules.needs_reason(question, options)}]
+    return [reason_input()] if rules.needs_reason(question, options) else []
+
+
 def reason_view(subject: str, choice: str, **more: Any) -> Block:
     """For agreeing to an answer whose values are fixed."""
     layout = [
@@ -27,6 +37,8 @@ def reason_view(subject: str, choice: str, **more: Any) -> Block:
 
 
 def reason_in(view: dict[str, Any]) -> str | None:
-    """None if the form did not ask for one, and "" if it was left blank."""
+    """None if none was given and the form required none, and "" if a required one was left blank."""
     entered = view["state"]["values"].get(BLOCK)
-    return entered and (entered[BLOCK].get("value") or "").strip()
+    reason: str | None = entered and (entered[BLOCK].get("value") or "").strip()
+    is_optional = any(block.get("block_id") == BLOCK and block.get("optional") for block in view["blocks"])
+    return reason or None if is_optional else reason

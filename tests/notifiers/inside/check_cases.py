@@ -3,8 +3,9 @@
 import re
 import runpy
 from datetime import timedelta
+from importlib.util import find_spec
 from pathlib import Path
-from unittest import TestCase
+from unittest import TestCase, skipUnless
 from unittest.mock import patch
 
 from airflow.providers.standard.operators.empty import EmptyOperator
@@ -96,6 +97,44 @@ class CheckDag(TestCase):
             if "test_requests_are_safe" in names:
                 names["test_requests_are_safe"]()
         self.assertIn("test_requests_are_safe", names)
+
+
+@skipUnless(find_spec("pydantic_ai"), "needs the common-ai provider")
+class CheckAiOperators(TestCase):
+    def findings(self, operator, **arguments):
+        with DAG("checked") as dag:
+            operator(task_id="ask", prompt="Go?", llm_conn_id="llm", **arguments)
+            operator.partial(task_id="mapped", llm_conn_id="llm", **arguments).expand(prompt=["Go?"])
+        found = check_dag(dag, auth_manager="fab")
+        self.assertEqual(
+            found[len(found) // 2 :], [each.replace("ask:", "mapped:") for each in found[: len(found) // 2]]
+        )
+        return "\n".join(found)
+
+    def test_an_output_review(self):
+        from airflow.providers.common.ai.operators.llm import LLMOperator
+
+        timed = {"require_approval": True, "approval_timeout": timedelta(hours=1)}
+        signed = timed | {"approval_notifiers": SlackHITLNotifier(approvals=2)}
+        self.assertEqual(self.findings(LLMOperator) + self.findings(LLMOperator, **signed), "")
+        self.assertIn("Set approval_timeout", self.findings(LLMOperator, require_approval=True))
+        self.assertIn("goes round approvals", self.findings(LLMOperator, **signed, on_approval_timeout="approve"))
+        assigned = {"id": "a@example.com", "name": "x"}
+        self.assertIn("match nobody", self.findings(LLMOperator, **timed, approval_assigned_users=assigned))
+
+    def test_a_tool_approval(self):
+        from airflow.providers.common.ai.operators.agent import AgentOperator
+        from pydantic_ai.toolsets import FunctionToolset
+
+        def refund() -> None: ...
+
+        free, gated = FunctionToolset([refund]), FunctionToolset([refund], requires_approval=True)
+        self.assertEqual(self.findings(AgentOperator, toolsets=[free]), "")
+        self.assertEqual(self.findings(AgentOperator, toolsets=[gated], tool_approval_timeout=timedelta(hours=1)), "")
+        for toolset in (gated.prefixed("shop"), free.approval_required()):
+            self.assertIn("Set tool_approval_timeout", self.findings(AgentOperator, toolsets=[toolset]))
+        assigned = {"id": "a@example.com", "name": "x"}
+        self.assertIn("match nobody", self.findings(AgentOperator, tool_approval_assigned_users=assigned))
 
 
 def _noting(dags, enter=DAG.__enter__):

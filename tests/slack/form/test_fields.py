@@ -97,7 +97,7 @@ def test_an_untouched_float_of_any_size_is_sent_as_it_is(default):
 
 
 def test_a_default_too_long_to_edit_is_shown_whole_and_sent_unchanged():
-    draft = "A line of the draft.\n" * 500
+    draft = ("A line of the draft." * 76 + "\n\n") * 100
     form = Form(asking(param(draft, type="string")))
 
     assert form.inputs == []

@@ -12,6 +12,7 @@ from hitl_slack_bot.commands.doctor.database import check_database
 from hitl_slack_bot.commands.doctor.finding import Finding, failed, unknown
 from hitl_slack_bot.commands.doctor.guard import check_guard
 from hitl_slack_bot.commands.doctor.names import Names
+from hitl_slack_bot.commands.doctor.output_reviews import check_output_reviews
 from hitl_slack_bot.commands.doctor.routes import check_patterns, check_routes, explain_route
 from hitl_slack_bot.commands.doctor.settings import read_settings
 from hitl_slack_bot.settings import Settings
@@ -34,6 +35,7 @@ async def examine(
         checks = []
         if airflow and parts.airflow:
             checks.append(airflow_checks.check_reading(airflow))
+            checks.append(check_output_reviews(airflow))
             if routing and routing.answer_as == "person":
                 checks.append(airflow_checks.check_plugin(airflow, routing))
             elif routing:

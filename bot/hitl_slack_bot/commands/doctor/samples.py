@@ -3,7 +3,7 @@
 from typing import Any
 
 from hitl_slack_bot.core.message import Tally
-from hitl_slack_bot.core.question import APPROVE, REJECT, Answer, Param, Question
+from hitl_slack_bot.core.question import APPROVE, REJECT, Answer, Excerpt, Param, Question
 from hitl_slack_bot.core.request import Links, Outcome, Request, Terms
 from hitl_slack_bot.core.routes import Route, Routing
 from hitl_slack_bot.core.rules import rules_for
@@ -34,10 +34,14 @@ def samples() -> dict[str, dict[str, Any]]:
     with_form = plain.model_copy(update={"params": _PARAMS})
     answer = Answer(options=(APPROVE,), values={param.key: param.default for param in _PARAMS})
     outcome = Outcome(kind="answered", at=_AT, answer=answer, slack_users=("U0123ABCD",))
+    output = Param(key="output", default="The report is ready.", role="output")
+    review = plain.but(params=(output,), excerpts=(Excerpt(label="Output", text=output.default),))
+    edited = outcome.but(answer=answer.but(values={"output": "The report is late."}))
     cards = {
         "open card": _card(plain),
         "card with a table": _card(plain.model_copy(update={"body": _TABLE})),
         "closed card": _card(with_form, outcome=outcome),
+        "card with an edited output": _card(review, outcome=edited),
         "link-only card": _card(plain, why_no_buttons="It has a secret field."),
     }
     messages = {name: card.layouts()[0]() for name, card in cards.items()}

@@ -13,6 +13,22 @@ def default_answer(question: Question, options: tuple[str, ...]) -> Answer:
     return Answer(options=options, values={field.param.key: field.default for field in fields})
 
 
+def with_reason(question: Question, answer: Answer, reason: str | None) -> Answer:
+    if not (reason and question.takes_reason(answer.options)):
+        return answer
+    return answer.but(values=answer.values | {param.key: reason for param in question.params if param.role == "reason"})
+
+
+def without_unused(question: Question, answer: Answer, *, timed_out: bool, reason_shown: bool) -> Answer:
+    """The answer as a card shows it. A task reads an edited output only when a person approves it."""
+    unused = {
+        "output": timed_out or question.is_rejected_by(answer.options),
+        "reason": reason_shown or not question.takes_reason(answer.options),
+    }
+    keys = {param.key for param in question.params if param.role and unused[param.role]}
+    return answer.but(values={key: value for key, value in answer.values.items() if key not in keys})
+
+
 def problems(question: Question, answer: Answer) -> list[str]:
     """Empty only if Airflow's task would accept the answer."""
     return _option_problems(question, answer.options) + _value_problems(question, answer)

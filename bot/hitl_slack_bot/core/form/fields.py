@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from hitl_slack_bot.core.form.complaints import UNCHECKABLE, complaint
+from hitl_slack_bot.core.form.json_text import MEDIA_TYPE
 from hitl_slack_bot.core.form.values import as_json, identity, one_line
 from hitl_slack_bot.core.question import Param, Question
 
@@ -17,6 +18,8 @@ class Kind(Enum):
     CHOICES = auto()
     LINES = auto()
     JSON = auto()
+    JSON_TEXT = auto()
+    """A string that holds JSON."""
     INTEGER = auto()
     NUMBER = auto()
     DATE = auto()
@@ -102,6 +105,8 @@ class Field:
                 return Kind.INTEGER
             case ["number"] | ["integer", "number"]:
                 return Kind.NUMBER
+            case ["string"] if self.text("contentMediaType") == MEDIA_TYPE:
+                return Kind.JSON_TEXT
             case ["string"]:
                 return _PICKERS.get(self.text("format"), Kind.TEXT)
             case ["array"] if self._item_choices:
@@ -154,5 +159,11 @@ def fields_of(question: Question) -> list[Field]:
     return [Field(param) for param in question.params]
 
 
-def has_fields(question: Question) -> bool:
-    return any(field.kind is not Kind.HIDDEN for field in fields_of(question))
+def is_asked(field: Field, *, rejecting: bool) -> bool:
+    """Whether a form has an input for it. A reason has none of its own: it shares the box that rules ask for."""
+    role = field.param.role
+    return field.kind is not Kind.HIDDEN and role != "reason" and not (rejecting and role == "output")
+
+
+def has_fields(question: Question, options: tuple[str, ...] = ()) -> bool:
+    return any(is_asked(field, rejecting=question.is_rejected_by(options)) for field in fields_of(question))

@@ -8,6 +8,7 @@ from hitl_slack.params import MAX_FIELDS, is_secret
 from hitl_slack_bot.core.form.complaints import UNCHECKABLE
 from hitl_slack_bot.core.form.fields import Field, Kind, fields_of
 from hitl_slack_bot.core.form.schema import schema_fault
+from hitl_slack_bot.core.form.typed import to_text
 from hitl_slack_bot.core.form.values import MAX_DEPTH, RESERVED_KEYS, UNSTORABLE, one_line, parts
 from hitl_slack_bot.core.question import Question
 
@@ -25,6 +26,7 @@ _LISTED_CHOICES = 100
 _NEVER_SHORTENED = 55
 _LABEL_LENGTH = 75
 _NOTE_LENGTH = 2_000
+_MAYBE_INDENTED = (Kind.JSON, Kind.JSON_TEXT, Kind.MIXED)
 
 _TOO_LARGE = "Its options and fields are too large for a Slack form."
 
@@ -94,7 +96,8 @@ def _field_weight(field: Field) -> int:
     weight = _FIELD_BYTES + sum(_weight(note[:_NOTE_LENGTH]) * 2 for note in notes)
     weight += _FIELD_BYTES if field.text("description_md") else 0
     # A long default is drawn in pieces; a short one may be indented, and repeated in the hint.
-    weight += default * 21 // 20 + min(_weight(field.default, indent=2), 12 * _NOTE_LENGTH)
+    drawn = max(default, _weight(to_text(field, 0))) if field.kind in _MAYBE_INDENTED else default
+    weight += drawn * 21 // 20 + min(_weight(field.default, indent=2), 12 * _NOTE_LENGTH)
     preset = len(field.default) if isinstance(field.default, list) else 1
     return weight + _choices_weight([field.name_of(choice) for choice in field.choices], preset)
 

@@ -7,6 +7,8 @@ import unicodedata
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
+from hitl_slack_bot.core.form import json_text
+from hitl_slack_bot.core.form.complaints import complaint
 from hitl_slack_bot.core.form.fields import Field, Kind
 from hitl_slack_bot.core.form.values import MAX_DEPTH, as_json
 
@@ -19,18 +21,18 @@ class Unreadable(Exception):
 
 
 def to_text(field: Field, limit: int) -> str:
-    """The default as text to edit. JSON is indented while that keeps it within the limit."""
+    """The default as text to edit. JSON is indented, unless only that would take it past the limit."""
     value = field.default
     if value is None:
         return ""
     if isinstance(value, str) and field.kind is not Kind.JSON:
-        return value
+        return json_text.indented(value) if field.kind is Kind.JSON_TEXT else value
     if field.kind is Kind.LINES and isinstance(value, list):
         return "\n".join(value)
     if type(value) in (int, float):
         return format(Decimal(repr(value)), "f")
-    indented = as_json(value, indent=2)
-    return indented if len(indented) <= limit else as_json(value)
+    indented, flat = as_json(value, indent=2), as_json(value)
+    return indented if len(indented) <= (limit if len(flat) <= limit else json_text.MAX_INDENTED) else flat
 
 
 def tidy(text: str) -> str:
@@ -38,8 +40,12 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", _unix(text)).replace("\xa0", " ").strip()
 
 
+def as_typed(text: str) -> str:
+    """What a person entered, without what their system added."""
+    return _unix(text).removeprefix("\ufeff")
+
+
 def from_text(field: Field, text: str, *, multiline: bool) -> Any:
-    text = _unix(text).removeprefix("\ufeff")
     match field.kind:
         case Kind.INTEGER | Kind.NUMBER:
             return _number(text, whole=field.kind is Kind.INTEGER)
@@ -47,6 +53,8 @@ def from_text(field: Field, text: str, *, multiline: bool) -> Any:
             return _lines(text)
         case Kind.JSON:
             return _json(text)
+        case Kind.JSON_TEXT:
+            return _json_text(field, text)
     text = text if multiline else text.strip()
     return _mixed(field, text) if field.kind is Kind.MIXED else text
 
@@ -100,6 +108,14 @@ def _json(text: str) -> Any:
         if culprit == "\xa0":
             raise Unreadable("JSON needs ordinary spaces, and this has non-breaking ones. Replace them.") from None
         raise Unreadable(f"This is not valid JSON. {error.msg}: line {error.lineno}, column {error.colno}.") from None
+
+
+def _json_text(field: Field, text: str) -> str:
+    value, content = _json(text), field.rules.get("contentSchema")
+    if found := complaint(content if isinstance(content, dict) else {}, value):
+        raise Unreadable(found)
+    was_compact = isinstance(field.default, str) and json_text.indented(field.default) != field.default
+    return json_text.compact(value) if was_compact else text
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

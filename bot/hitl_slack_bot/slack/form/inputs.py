@@ -8,17 +8,23 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
-from hitl_slack_bot.core.form.fields import Field, Kind, fields_of
-from hitl_slack_bot.core.form.typed import Unreadable, from_text, tidy, to_text
+from hitl_slack.params import MAX_FIELDS
+from hitl_slack_bot.core.form.fields import Field, Kind, fields_of, is_asked
+from hitl_slack_bot.core.form.splitting import split_text
+from hitl_slack_bot.core.form.typed import Unreadable, as_typed, from_text, tidy, to_text
 from hitl_slack_bot.core.form.values import identity
 from hitl_slack_bot.core.question import Question
-from hitl_slack_bot.slack.blocks import INPUT_TEXT, SELECT_OPTIONS, Block, plain
-from hitl_slack_bot.slack.form.menus import Menu
+from hitl_slack_bot.slack.blocks import INPUT_PART, INPUT_TEXT, SELECT_OPTIONS, Block, plain
+from hitl_slack_bot.slack.form.menus import ACTION, Menu
 from hitl_slack_bot.slack.options import distinct
 
 Entry = dict[str, Any]
 
 NEEDS_VALUE = "This field needs a value."
+FIELD_BLOCKS = 2 * MAX_FIELDS
+"""How many of a modal's blocks the fields share."""
+# A heading, an input and a description.
+_BLOCKS_OF_A_FIELD = 3
 _ONE_LINE = 80
 # Slack's number input runs in JavaScript, which rounds beyond this.
 _EXACT_IN_BROWSER = 2**53
@@ -49,6 +55,9 @@ class Input(ABC):
     @property
     def hides_part_of_default(self) -> bool:
         return False
+
+    def entry(self, state: dict[str, Any], block_id: str) -> Entry:
+        return entry_in(state, block_id)
 
     def read(self, entry: Entry) -> Any:
         """Gives a value that the field's rules accept, or raises `Unreadable`."""
@@ -101,7 +110,7 @@ class Text(Input):
 
     @property
     def multiline(self) -> bool:
-        asked = self.field.kind in (Kind.LINES, Kind.JSON) or self.field.text("format") == "multiline"
+        asked = self.field.kind in (Kind.LINES, Kind.JSON, Kind.JSON_TEXT) or self.field.text("format") == "multiline"
         return asked or len(self.whole) > _ONE_LINE or "\n" in self.whole or "\r" in self.whole
 
     def element(self, *, optional: bool) -> Block:
@@ -114,7 +123,45 @@ class Text(Input):
         return tidy(entry.get("value") or "") == tidy(self.shown)
 
     def parse(self, entry: Entry) -> Any:
-        return from_text(self.field, entry["value"], multiline=self.multiline)
+        return from_text(self.field, as_typed(entry["value"]), multiline=self.multiline)
+
+
+class LongText(Text):
+    """A text in several boxes. Clients trim a box, so the white space around each part is kept out of it."""
+
+    def __init__(self, field: Field, parts: list[str]) -> None:
+        super().__init__(field)
+        self.parts = parts
+
+    @property
+    def read_only(self) -> bool:
+        return False
+
+    def boxes(self, block_id: str) -> dict[str, Block]:
+        box = {"type": "plain_text_input", "multiline": True}
+        return {
+            f"{block_id}:{place}" if place else block_id: box | _given(initial_value=part.strip())
+            for place, part in enumerate(self.parts)
+        }
+
+    def entry(self, state: dict[str, Any], block_id: str) -> Entry:
+        entered = [entry_in(state, box).get("value") or "" for box in self.boxes(block_id)]
+        return {"value": "".join(map(self._part, self.parts, entered))}
+
+    def is_untouched(self, entry: Entry) -> bool:
+        return entry.get("value") == self.whole
+
+    def parse(self, entry: Entry) -> Any:
+        return from_text(self.field, entry["value"], multiline=True)
+
+    @staticmethod
+    def _part(part: str, entered: str) -> str:
+        if tidy(entered) == tidy(part):
+            return part
+        if not (typed := as_typed(entered).strip()):
+            return ""
+        start = len(part) - len(part.lstrip())
+        return part[:start] + typed + part[start + len(part.strip()) :]
 
 
 class Number(Text):
@@ -282,13 +329,25 @@ _INPUTS: dict[Kind, type[Input]] = {
 }
 
 
-def inputs_of(question: Question) -> dict[str, Input]:
+def inputs_of(question: Question, options: tuple[str, ...] = ()) -> dict[str, Input]:
     """The inputs by block id. An id holds the param's position, because its key may be too long for Slack."""
-    return {
+    inputs = {
         f"field:{index}": _INPUTS.get(field.kind, Text)(field)
         for index, field in enumerate(fields_of(question))
-        if field.kind is not Kind.HIDDEN
+        if is_asked(field, rejecting=question.is_rejected_by(options))
     }
+    spare = FIELD_BLOCKS - len(inputs) * min(_BLOCKS_OF_A_FIELD, FIELD_BLOCKS // max(len(inputs), 1))
+    for block_id, each in inputs.items():
+        if isinstance(each, Text) and each.read_only:
+            splits = (split_text(each.whole, usual=usual, most=INPUT_TEXT) for usual in (INPUT_PART, INPUT_TEXT))
+            if parts := next((parts for parts in splits if len(parts) - 1 <= spare), None):
+                inputs[block_id] = LongText(each.field, parts)
+                spare -= len(parts) - 1
+    return inputs
+
+
+def entry_in(state: dict[str, Any], block_id: str) -> Entry:
+    return (state.get(block_id) or {}).get(ACTION) or {}
 
 
 def _given(**properties: Any) -> Block:

@@ -8,8 +8,8 @@ from hitl_slack_bot.core.form.fields import fields_of
 from hitl_slack_bot.core.form.typed import Unreadable
 from hitl_slack_bot.core.question import Answer, Question
 from hitl_slack_bot.core.wording import shorten
-from hitl_slack_bot.slack.form.inputs import inputs_of
-from hitl_slack_bot.slack.form.menus import ACTION, CHOICE_BLOCK, option_menu
+from hitl_slack_bot.slack.form.inputs import entry_in, inputs_of
+from hitl_slack_bot.slack.form.menus import CHOICE_BLOCK, option_menu
 
 _ERROR_TEXT = 300
 
@@ -28,8 +28,8 @@ def read_form(
     errors = {} if options else {CHOICE_BLOCK: "Choose from the options on offer."}
     values = {field.param.key: field.default for field in fields_of(question)}
     complete = True
-    for block_id, each in inputs_of(question).items():
-        entry = _entry(state, block_id)
+    for block_id, each in inputs_of(question, () if chosen is None else options).items():
+        entry = each.entry(state, block_id)
         try:
             values[each.field.param.key] = each.read(entry)
         except Unreadable as refusal:
@@ -48,8 +48,4 @@ def _picked(question: Question, withheld: Collection[str], state: dict[str, Any]
     # If the form had a menu, use what was picked there, even if by now a different option is the only one left.
     if len(menu.names) == 1 and CHOICE_BLOCK not in state:
         return list(menu.names)
-    return sorted(menu.picked(_entry(state, CHOICE_BLOCK)) or [])
-
-
-def _entry(state: dict[str, Any], block_id: str) -> dict[str, Any]:
-    return (state.get(block_id) or {}).get(ACTION) or {}
+    return sorted(menu.picked(entry_in(state, CHOICE_BLOCK)) or [])

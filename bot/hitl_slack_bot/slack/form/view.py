@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 
-from hitl_slack.params import MAX_FIELDS
 from hitl_slack_bot.core.form.complaints import FORMATS
 from hitl_slack_bot.core.form.fields import Field, Kind
 from hitl_slack_bot.core.form.typed import to_text
@@ -23,14 +22,15 @@ from hitl_slack_bot.slack.blocks import (
     size,
     span,
 )
-from hitl_slack_bot.slack.form.inputs import Input, Select, inputs_of
+from hitl_slack_bot.slack.form.inputs import FIELD_BLOCKS, Input, LongText, Select, inputs_of
 from hitl_slack_bot.slack.form.menus import ACTION, CHOICE_BLOCK, option_menu
 from hitl_slack_bot.slack.markdown import markdown_blocks
 
 _SUBJECT_TEXT = 1_000
 _SUGGESTIONS = 20
 _MARKUP_SIZE = 1_000
-_HOW_TO_TYPE = {Kind.LINES: "One per line.", Kind.JSON: "JSON."}
+_PART_LABEL = 40
+_HOW_TO_TYPE = {Kind.LINES: "One per line.", Kind.JSON: "JSON.", Kind.JSON_TEXT: "JSON."}
 _BOUNDS = {
     "minimum": "at least {}",
     "exclusiveMinimum": "more than {}",
@@ -58,7 +58,7 @@ def form_view(
     else:
         blocks.append(paragraph(span("Your answer: ", bold=True), *options.spans(name)))
 
-    inputs = inputs_of(question)
+    inputs = inputs_of(question, () if chosen is None else (question.options[chosen],))
     if may_reject and (unset := [each.field.label for each in inputs.values() if not each.field.default_fits]):
         needed = shorten(", ".join(f"“{label}”" for label in unset), 200)
         blocks.append(
@@ -86,7 +86,7 @@ def _field_blocks(inputs: dict[str, Input], *, may_reject: bool) -> list[Block]:
     sections: dict[str, list[str]] = {"": []}
     for block_id, each in inputs.items():
         sections.setdefault(each.field.text("section"), []).append(block_id)
-    spare_blocks = 2 * MAX_FIELDS // max(len(inputs), 1) - 2
+    spare_blocks = FIELD_BLOCKS // max(len(inputs), 1) - 2
     blocks: list[Block] = []
     for heading, block_ids in sections.items():
         above = [{"type": "header", "text": plain(heading, HEADER_TEXT)}] if heading else []
@@ -105,11 +105,23 @@ def _field_blocks(inputs: dict[str, Input], *, may_reject: bool) -> list[Block]:
 
 def _editable(block_id: str, each: Input, may_reject: bool, spare_blocks: int) -> list[Block]:
     optional = may_reject or each.may_be_blank
-    block = _input(block_id, each.field.label, each.element(optional=optional), optional=optional)
+    if isinstance(each, LongText):
+        block, *further = _boxes(block_id, each)
+    else:
+        block, further = _input(block_id, each.field.label, each.element(optional=optional), optional=optional), []
     formatted = _formatted_description(each.field, spare_blocks)
     notes = _notes(each, needed_to_approve=may_reject and not each.field.default_fits)
     hint = " · ".join(filter(None, ["" if formatted else each.field.description, " ".join(filter(None, notes))]))
-    return [block | ({"hint": plain(hint, LABEL_TEXT)} if hint else {}), *formatted]
+    return [block | ({"hint": plain(hint, LABEL_TEXT)} if hint else {}), *further, *formatted]
+
+
+def _boxes(block_id: str, text: LongText) -> list[Block]:
+    """Each is optional, since a part may be deleted."""
+    label, boxes = text.field.label, text.boxes(block_id)
+    return [
+        _input(id, f"{shorten(label, _PART_LABEL if n > 1 else HEADER_TEXT)} ({n} of {len(boxes)})", box, optional=True)
+        for n, (id, box) in enumerate(boxes.items(), 1)
+    ]
 
 
 def _formatted_description(field: Field, max_blocks: int) -> list[Block]:

@@ -81,8 +81,8 @@ class HitlClient:
         with self.airflow.reading(reply, "read a task instance") as task:
             if task["id"] != snapshot.attempt.id:
                 raise AirflowUnavailable("The task was cleared while its request was being read: read it again")
-            copies = rendered.masked_copies(task.get("rendered_fields") or {})
-            return snapshot.model_copy(update={"masked_copies": copies})
+            fields = task.get("rendered_fields") or {}
+            return snapshot.but(masked_copies=rendered.masked_copies(fields), rendered_prompt=rendered.prompt(fields))
 
     async def earlier_response(self, attempt: Attempt) -> Response | None:
         """What an attempt was answered before a clear or retry replaced it. Airflow 3.1 does not keep that."""

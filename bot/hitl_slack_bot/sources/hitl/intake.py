@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, ValidationError
 
-from hitl_slack.handoff import UNKNOWN_CHANNEL, FormPart
+from hitl_slack.handoff import UNKNOWN_CHANNEL, FormPart, review_digest
 from hitl_slack.link import is_web_address
 from hitl_slack.names import clean_channel, clean_people, is_group_id, is_user_id
 from hitl_slack.params import MASK, cut_out, is_secret
@@ -17,6 +17,8 @@ from hitl_slack_bot.core.question import Frozen, Question
 from hitl_slack_bot.core.request import Request, Terms, group_of
 from hitl_slack_bot.core.snapshot import MaskedCopy, Snapshot
 from hitl_slack_bot.sources.hitl import masking
+from hitl_slack_bot.sources.hitl.output_review import is_output_review, with_output
+from hitl_slack_bot.sources.hitl.tool_calls import with_tool_calls
 
 People = Annotated[tuple[str, ...], AfterValidator(clean_people)]
 
@@ -55,6 +57,8 @@ class _Stored(Frozen):
     subject: str | None = None
     body: str | None = None
     digest: str | None = None
+    prompt: str | None = None
+    output_schema: str | None = None
     failing_options: tuple[str, ...] = ()
     failed: bool = False
     masked_text: dict[str, str] = Field(default_factory=dict)
@@ -135,8 +139,15 @@ def new_request(
     seen_at: float,
 ) -> Request:
     stored, path = handoff.current, snapshot.attempt.path
-    question, stale = _current_question(snapshot, stored, airflow_renews=airflow_renews)
+    is_repeat = snapshot.attempt.try_number > 1 and not airflow_renews and not snapshot.asked_in_this_try
+    question, stale = _current_question(snapshot, stored, is_repeat=is_repeat)
     question, map_label, secret_obstacle = _masked(question, snapshot, stored)
+    question = with_output(
+        with_tool_calls(question),
+        prompt=stored.prompt if stored and stored.prompt is not None else snapshot.rendered_prompt,
+        schema=stored.output_schema if stored else None,
+        has_earlier_draft=is_repeat,
+    )
     if handoff.hides_text:
         question, map_label = _blank(question, path.task_id), None
     withheld = stored.failing_options if stored else ()
@@ -173,13 +184,12 @@ def new_request(
     )
 
 
-def _current_question(snapshot: Snapshot, stored: _Stored | None, *, airflow_renews: bool) -> tuple[Question, bool]:
+def _current_question(snapshot: Snapshot, stored: _Stored | None, *, is_repeat: bool) -> tuple[Question, bool]:
     """This attempt's question, and whether that is in doubt: before 3.4 Airflow keeps the first one that was asked."""
-    is_repeat = snapshot.attempt.try_number > 1 and not airflow_renews and not snapshot.asked_in_this_try
     if snapshot.unreadable:
         return snapshot.question, False
     if stored and stored.subject is not None:
-        text, stale = (stored.subject, stored.body or ""), is_repeat and stored.digest != snapshot.digest
+        text, stale = (stored.subject, stored.body or ""), is_repeat and stored.digest != _digest(snapshot, stored)
     elif not is_repeat:
         return snapshot.question, False
     elif snapshot.rendered_text and not any(is_secret(param.rules) for param in snapshot.question.params):
@@ -188,6 +198,13 @@ def _current_question(snapshot: Snapshot, stored: _Stored | None, *, airflow_ren
     else:
         text, stale = (_neutral_subject(snapshot.attempt.path.task_id), ""), True
     return snapshot.question.model_copy(update={"subject": text[0], "body": text[1]}), stale
+
+
+def _digest(snapshot: Snapshot, stored: _Stored) -> str:
+    question = snapshot.question
+    if stored.prompt is None or not is_output_review(question):
+        return snapshot.digest
+    return review_digest(question.defaults, bool(question.params), [user.id for user in snapshot.assignees])
 
 
 def _masked(question: Question, snapshot: Snapshot, stored: _Stored | None) -> tuple[Question, str | None, str | None]:

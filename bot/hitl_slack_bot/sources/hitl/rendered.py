@@ -21,6 +21,11 @@ def whole_text(fields: Mapping[str, Any]) -> tuple[str, str] | None:
     return (subject, body) if is_whole else None
 
 
+def prompt(fields: Mapping[str, Any]) -> str | None:
+    found = fields.get("prompt")
+    return found if isinstance(found, str) else None
+
+
 def masked_copies(fields: Mapping[str, Any]) -> dict[str, MaskedCopy]:
     """The texts that have a mask in them, by field."""
     if {"subject", "body"} <= fields.keys():

@@ -108,6 +108,7 @@ def _rendered(task: Row, params: Mapping[str, Row]) -> dict[str, Any]:
     text = rendered.whole_text(fields)
     return {
         "rendered_text": tuple(redact(each, params) for each in text) if text and _within_limits([*text]) else None,
+        "rendered_prompt": rendered.prompt(fields),
         "masked_copies": rendered.masked_copies(fields),
     }
 
