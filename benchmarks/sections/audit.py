@@ -21,11 +21,11 @@ from benchmarks.rig.stage import Rig
 from hitl_slack_bot.core.audit import audit_record
 from hitl_slack_bot.core.chain import digest
 from hitl_slack_bot.core.click import Click, Place
-from hitl_slack_bot.core.evidence import route_name, rules_text
+from hitl_slack_bot.core.evidence import rules_text
 from hitl_slack_bot.core.message import Message, Urgency
 from hitl_slack_bot.core.question import Answer, Question
 from hitl_slack_bot.core.request import Outcome, Request, Terms, group_of
-from hitl_slack_bot.core.routes import Route, Routing
+from hitl_slack_bot.core.routes import Route, Routing, route_label
 from hitl_slack_bot.core.rules import rules_for
 from hitl_slack_bot.core.snapshot import Attempt, TaskPath
 from hitl_slack_bot.runtime.transactions import Transactions
@@ -106,7 +106,7 @@ async def _fill(store: Store, numbers: range, size: int, random: Random) -> int:
             request = _request(number, at := _START + _LENGTH * number / size, random)
             shown = request.question.model_dump_json()
             rules = rules_text(request, rules_for(request.terms, Routing((_ROUTE,))))
-            evidence = {"request": request.key, "deployment": "prod", "route": route_name(_ROUTE)}
+            evidence = {"request": request.key, "deployment": "prod", "route": route_label(_ROUTE)}
             evidence |= {
                 "shown": digest(shown),
                 "rules": digest(rules),

@@ -47,7 +47,7 @@ async def test_each_vote_and_answer_keeps_its_evidence_and_the_text_is_stored_on
     assert json.loads(texts[answer.rules])["route"].items() >= {"approvals": 2, "channel": "#approvals"}.items()
     assert database().count("DE89") == 1
     for record in (vote, answer):
-        assert (record.deployment, record.route) == (HOST, "dags * → #approvals")
+        assert (record.deployment, record.route) == (HOST, "dags=*")
         assert record.card == f"https://slack.com/archives/{card.channel}/p{card.ts.replace('.', '')}"
         assert START <= record.asked_at < record.at - 10
     heads = [Head.parse(line["head"]) for line in logged if line["event"] == "audit chain"]
@@ -71,7 +71,7 @@ async def test_a_refusal_on_any_replica_joins_the_chain(world):
     for _ in range(2):
         await world.viewer.click(card, "Approve")
         await world.settle(5)
-    assert [(each.result, each.route) for each in await world.audit()] == [("refused", "any DAG → #approvals")] * 2
+    assert [(each.result, each.route) for each in await world.audit()] == [("refused", "default")] * 2
     assert "whole: 2 records" in await verify(world.store.audit, None)
 
 

@@ -239,3 +239,30 @@ async def test_news_of_runs_leaves_slacks_budget_to_new_cards(world):
     await world.until(lambda: all(card.buttons for card in world.messages("#deploys")))
     assert world.shown().count("succeeded") - before <= 2
     await world.until(lambda: world.shown().count("succeeded") == 100, timeout=600, every=5)
+
+
+@story()
+async def test_a_task_that_cannot_resume_is_not_read_until_its_dag_is_unpaused(world):
+    world.airflow.paused.add("report")
+    task, card = await world.answerable_card()
+    task.answer_in_ui()
+    task.hold()
+    await world.settle(180)
+    before = world.airflow.counts["get_hitl_detail"]
+    await world.settle(600)
+    assert world.airflow.counts["get_hitl_detail"] == before
+    world.airflow.paused.clear()
+    task.fail()
+    world.airflow.end_run(task, "failed")
+    await world.until(lambda: "The task failed" in card.text and "The run failed" in card.text)
+
+
+@story(replace(MANAGERS, channel="#nowhere"))
+async def test_news_of_a_pause_does_not_move_a_queued_card_to_the_back(world):
+    world.airflow.ask()
+    await world.settle()
+    before = await world.store.messages.queued()
+    world.airflow.paused.add("report")
+    await world.settle()
+    assert (await world.store.requests.get(before[0].id)).paused
+    assert await world.store.messages.queued() == before

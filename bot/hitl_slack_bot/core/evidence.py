@@ -6,17 +6,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from hitl_slack_bot.core.request import Request
-from hitl_slack_bot.core.routes import Route
 from hitl_slack_bot.core.rules import Policy
-
-
-def route_name(route: Route | None) -> str:
-    """A route has no name of its own, so it goes by what it matches and where it posts."""
-    if route is None:
-        return "(none)"
-    scope = {"dags": route.dags, "tasks": route.tasks, "tags": route.tags}
-    matches = "; ".join(f"{key} {', '.join(patterns)}" for key, patterns in scope.items() if patterns) or "any DAG"
-    return f"{matches} → {route.channel}" if route.channel else matches
 
 
 def rules_text(request: Request, rules: Policy) -> str:

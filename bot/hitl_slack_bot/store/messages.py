@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, delete, exists, func, or_, select, update
+from sqlalchemy import Integer, bindparam, case, delete, exists, func, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hitl_slack_bot.core.message import Delivery, Message, MessageRef, Urgency
@@ -14,6 +14,10 @@ _BY_ID = messages.c.id == bindparam("message")
 _GET = select(messages).where(_BY_ID)
 _MARK_STALE = {"revision": messages.c.revision + 1, "stale": True}
 _TOUCH = update(messages).where(_BY_ID).values(**_MARK_STALE, urgency=bindparam("how_urgent"))
+# A write that is queued already keeps its place.
+_TOUCH_LAST = _TOUCH.values(
+    urgency=case((messages.c.stale, messages.c.urgency), else_=bindparam("how_urgent", type_=Integer))
+)
 _SETTLE = (
     update(messages).where(_BY_ID).values(digest=bindparam("shows"), stale=messages.c.revision != bindparam("drawn"))
 )
@@ -36,7 +40,8 @@ class Messages:
         await connection.execute(self._add, _row(message, urgency, now))
 
     async def touch(self, connection: AsyncConnection, message_id: str, urgency: Urgency) -> None:
-        await connection.execute(_TOUCH, {"message": message_id, "how_urgent": urgency})
+        touch = _TOUCH_LAST if urgency is Urgency.SPARE else _TOUCH
+        await connection.execute(touch, {"message": message_id, "how_urgent": urgency})
 
     async def change(self, connection: AsyncConnection, message_id: str, **columns: Any) -> None:
         await connection.execute(update(messages).where(messages.c.id == message_id).values(columns))

@@ -9,10 +9,10 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hitl_slack_bot.core.audit import AuditRecord
 from hitl_slack_bot.core.chain import UNCHAINED, digest
-from hitl_slack_bot.core.evidence import route_name, rules_text
+from hitl_slack_bot.core.evidence import rules_text
 from hitl_slack_bot.core.policy import slack_names
 from hitl_slack_bot.core.request import Request
-from hitl_slack_bot.core.routes import Routing
+from hitl_slack_bot.core.routes import Routing, route_label
 from hitl_slack_bot.slack.card import Card
 from hitl_slack_bot.store.audit import Addition, Span
 from hitl_slack_bot.store.store import Store
@@ -39,7 +39,7 @@ class Auditor:
             texts = [rules] if link_only else [rules, shown]
             record = record.but(
                 request=request.key,
-                route=route_name(card.rules.route),
+                route=route_label(card.rules.route),
                 asked_at=request.attempt.created.timestamp(),
                 card=await self._link(connection, request),
                 link_only=link_only,

@@ -107,6 +107,10 @@ class FakeTask:
             self._decided("airflow", [decision.in_airflow(user, person.email, self.responded)])
         return True
 
+    def hold(self):
+        """As on a paused DAG, where an answered task does not resume."""
+        self._due = None
+
     def skip(self):
         self._state, self._due = "skipped", None
 
