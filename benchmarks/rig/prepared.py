@@ -52,7 +52,7 @@ async def prepare(settings: Settings, workspace: sandbox.Workspace, asks: Sequen
         content = Card(
             request,
             rules_for(request.terms, settings.routing),
-            links(settings.airflow_host, request.path),
+            links(settings.airflows[""].host, request.path),
             owner=_OWNER,
         ).layouts()[0]()
         content["blocks"] = marked(content["blocks"], key)
@@ -71,7 +71,7 @@ async def prepare(settings: Settings, workspace: sandbox.Workspace, asks: Sequen
         await store.database.migrate()
         for statement, rows in batch.rows.items():
             await store.database.write(statement, rows)
-        reviewed = settings_fingerprint(settings.routing, settings.airflow_host, settings.airflow_public_url)
+        reviewed = settings_fingerprint(settings.routing, settings.airflows[""].host, settings.airflows[""].public_url)
         facts = {REVIEWED: reviewed, "owner": _OWNER} | {f"searched:{each}": str(now) for each in workspace.channels}
         async with store.database.transaction() as connection:
             if records:

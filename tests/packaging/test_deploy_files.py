@@ -74,7 +74,7 @@ def test_compose_adds_a_bot_with_valid_settings_to_airflows_own_file(tmp_path):
     bot = yaml.safe_load(merged)["services"]["hitl-slack"]
     settings = load_settings(bot["environment"])
     assert bot["image"] == IMAGE
-    assert (settings.airflow_host, settings.airflow_public_url) == (
+    assert (settings.airflows[""].host, settings.airflows[""].public_url) == (
         "http://airflow-apiserver:8080",
         "http://localhost:8080",
     )

@@ -56,7 +56,7 @@ def test_the_environment_wins_over_dotenv_and_a_mapping_stands_alone(monkeypatch
     monkeypatch.setenv("AIRFLOW_USERNAME", "other\n")
     monkeypatch.setenv("HITL_SLACK_PORT", "tcp://10.0.0.1:3000")
     monkeypatch.setenv("HITL_SLACK_SERVICE_HOST", "10.0.0.1")
-    assert (load_settings().credentials, load_settings().port) == (Password("other", "its-password"), 9000)
+    assert (load_settings().airflows[""].credentials, load_settings().port) == (Password("other", "its-password"), 9000)
     assert len(settings_problems({})) == 4
 
 
@@ -65,7 +65,9 @@ def test_secrets_come_from_files_and_stay_out_of_reprs():
     written = {"HITL_SLACK_DATABASE_URL_FILE": "url"}
     assert load_database_url(written) == "postgres://bot:hidden@db/bot"
     settings = load_settings(CLEAN | written)
-    assert not re.search("hidden|xoxb|its-password", f"{settings!r} {settings.credentials!r}")
+    assert not re.search(
+        "hidden|xoxb|its-password", f"{settings!r} {settings.airflows} {settings.airflows[''].credentials}"
+    )
 
 
 def test_a_secret_file_keeps_its_last_good_value_and_says_so_once():
@@ -83,7 +85,9 @@ def test_a_secret_file_keeps_its_last_good_value_and_says_so_once():
 
 def test_a_password_file_is_read_for_each_login():
     Path("password").write_text("first")
-    credentials = load_settings(CLEAN | {"AIRFLOW_PASSWORD": "", "AIRFLOW_PASSWORD_FILE": "password"}).credentials
+    credentials = (
+        load_settings(CLEAN | {"AIRFLOW_PASSWORD": "", "AIRFLOW_PASSWORD_FILE": "password"}).airflows[""].credentials
+    )
     Path("password").write_text("second")
     assert credentials.read() == Password("slack-bot", "second")
 
@@ -116,7 +120,7 @@ def test_a_wrong_setting_is_named_and_no_secret_repeated(change, message):
 def test_secret_files_that_are_not_mounted_are_each_reported_once():
     names = ["AIRFLOW_PASSWORD", "AIRFLOW_USERNAME", "SLACK_APP_TOKEN", "SLACK_BOT_TOKEN"]
     problems = settings_problems(CLEAN | dict.fromkeys(names, "") | {f"{name}_FILE": "absent" for name in names})
-    assert [problem.split()[0] for problem in problems] == [f"{name}_FILE" for name in names]
+    assert sorted(problem.split()[0] for problem in problems) == [f"{name}_FILE" for name in names]
 
 
 def test_http_mode_listens_unasked_and_socket_mode_does_not():
@@ -126,7 +130,7 @@ def test_http_mode_listens_unasked_and_socket_mode_does_not():
 
 def test_dotenv_expands_nothing_and_skips_no_broken_line():
     Path(".env").write_text(EXAMPLE.replace("its-password", "a${HOME}b"))
-    assert load_settings().credentials == Password("slack-bot", "a${HOME}b")
+    assert load_settings().airflows[""].credentials == Password("slack-bot", "a${HOME}b")
     Path(".env").write_text("# Routes\n\n\nHITL_SLACK_CONFIG routes.toml\n" + EXAMPLE)
     assert settings_problems() == [".env, line 4: write NAME=value, and close any quote"]
 

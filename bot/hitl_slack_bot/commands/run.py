@@ -63,7 +63,9 @@ async def _run(settings: Settings) -> None:
             endpoints = Endpoints(app.store, app.airflow, app.slack, app.metrics, app.bolt, socket)
             await stack.enter_async_context(serve(endpoints, settings.bind, settings.port))
         app.start()
-        log.info("connected", mode="socket" if socket else "http", answer_as=settings.answer_as, port=settings.port)
+        log.info(
+            "connected", mode="socket" if socket else "http", answer_as=settings.routing.answer_as, port=settings.port
+        )
         await asyncio.Future()
 
 
@@ -71,13 +73,14 @@ async def _build_app(settings: Settings, stack: AsyncExitStack) -> App:
     database = Database.at(settings.database_url)
     stack.push_async_callback(database.close)
     await database.migrate()
-    airflow = AirflowClient(settings.airflow_host, settings.credentials, ca_file=settings.airflow_ca_file)
+    main = settings.airflows[""]
+    airflow = AirflowClient(main.host, main.credentials, ca_file=main.ca_file)
     stack.push_async_callback(airflow.aclose)
     slack = await _slack_api("slack_bot_token", settings, stack)
     directory = await _explaining_failure("SLACK_BOT_TOKEN", Directory.of(slack))
     await _check_airflow(airflow)
     timing = Timing(hold=settings.hold_seconds, keep_requests=settings.keep_requests, keep_audit=settings.keep_audit)
-    urls = settings.airflow_host, settings.airflow_public_url
+    urls = main.host, main.public_url
     signing_secret = None if settings.slack_app_token else partial(settings.current, "slack_signing_secret")
     return App(
         Store(database),

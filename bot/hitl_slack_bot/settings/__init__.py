@@ -1,7 +1,7 @@
 """The bot's settings: the environment, a `.env` file, and a TOML file of routes."""
 
 from hitl_slack_bot.settings.load import load_database_url, load_settings, settings_problems
-from hitl_slack_bot.settings.model import Settings
+from hitl_slack_bot.settings.model import AirflowSettings, Settings
 from hitl_slack_bot.settings.problems import SettingsError
 
-__all__ = ["Settings", "SettingsError", "load_database_url", "load_settings", "settings_problems"]
+__all__ = ["AirflowSettings", "Settings", "SettingsError", "load_database_url", "load_settings", "settings_problems"]

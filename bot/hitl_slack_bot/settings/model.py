@@ -1,24 +1,36 @@
 """Every setting, with its name in the environment, its default and its checks."""
 
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, FilePath, PrivateAttr, SecretStr, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FilePath,
+    PrivateAttr,
+    SecretStr,
+    field_validator,
+)
 from pydantic_core import PydanticCustomError
 from pydantic_core.core_schema import ValidationInfo
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from hitl_slack_bot.core.routes import Routing
 from hitl_slack_bot.settings import values
 from hitl_slack_bot.settings.routes_loader import RoutesLoader
 from hitl_slack_bot.settings.secret_file import SecretFile
+from hitl_slack_bot.settings.variables import PREFIX, variable
 from hitl_slack_bot.sources.airflow import Credentials, FixedToken, Password, PasswordFiles, TokenCommand, TokenFile
 
-PREFIX = "HITL_SLACK_"
 _HTTP_MODE_PORT = 3000
-_PASSWORD_FIELDS = ("airflow_username", "airflow_password")
-_LOGINS = ("airflow_api_token", "airflow_api_token_file", "airflow_api_token_command", "airflow_password")
+_PASSWORD_FIELDS = ("username", "password")
+# Each may be given as NAME_FILE instead. An Airflow's `api_token_file` is a setting of its own.
+FROM_FILES = ("slack_app_token", "slack_bot_token", "slack_signing_secret", "database_url", "password", "username")
+_LOGINS = ("api_token", "api_token_file", "api_token_command", "password")
 
 _AirflowAddress = Annotated[str, AfterValidator(values.airflow_address)]
 _BotToken = Annotated[SecretStr, values.slack_token("xoxb-", "OAuth & Permissions")]
@@ -27,11 +39,11 @@ _Token = Annotated[SecretStr, AfterValidator(values.token)]
 
 
 def _name(field: str) -> str:
-    return (field if field.startswith(("slack_", "airflow_")) else PREFIX + field).upper()
+    return (field if field.startswith("slack_") else PREFIX + field.removesuffix("_seconds")).upper()
 
 
-def _not_set(setting: str, cure: str) -> PydanticCustomError:
-    return PydanticCustomError("not_set", "{cure}", {"setting": setting, "cure": cure})
+def _not_set(field: str, cure: str) -> PydanticCustomError:
+    return PydanticCustomError("not_set", "{cure}", {"field": field, "cure": cure})
 
 
 def _is_given(field: str, info: ValidationInfo) -> bool:
@@ -39,85 +51,21 @@ def _is_given(field: str, info: ValidationInfo) -> bool:
     return field not in info.data or info.data[field] is not None
 
 
-class DatabaseSettings(BaseSettings):
-    """All that `audit` needs. Its keywords are environment variables, as `sources.gather` gives them."""
+class Section(BaseModel):
+    """Settings that are checked together. They are given by field, and `variables` has their public names."""
 
-    model_config = SettingsConfigDict(
-        alias_generator=_name, env_nested_delimiter="__", validate_default=False, hide_input_in_errors=True
-    )
+    model_config = ConfigDict(hide_input_in_errors=True)
 
-    database_url: Annotated[str, AfterValidator(values.database_url), Field(repr=False)] = "sqlite:///hitl-slack.db"
-
-    @classmethod
-    def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[Any]:
-        """Has the environment source read the keywords, so that `doctor` can check one part of the settings."""
-        sources["env_settings"].env_vars = {name.lower(): value for name, value in sources["init_settings"]().items()}
-        return (sources["env_settings"],)
-
-
-class Settings(DatabaseSettings):
-    """Made by `load_settings`, which adds the routes. A check of several fields validates the last of them."""
-
-    slack_bot_token: _BotToken = Field(description="copy the xoxb- token from OAuth & Permissions in the Slack app")
-    slack_signing_secret: _Token | None = None
-    slack_app_token: _AppToken | None = Field(None, validate_default=True)
-    slack_api_url: Annotated[str, AfterValidator(lambda url: values.web_address(url) + "/")] = "https://slack.com/api/"
-
-    airflow_host: _AirflowAddress = Field(description="give Airflow's base URL, such as http://localhost:8080")
-    airflow_public_url: _AirflowAddress | None = None
-    airflow_ca_file: FilePath | None = None
-    airflow_api_token: _Token | None = None
-    airflow_api_token_file: Path | None = Field(None, repr=False)
-    airflow_api_token_command: Annotated[SecretStr, AfterValidator(values.command)] | None = None
-    airflow_password: SecretStr | None = None
-    airflow_username: str | None = Field(None, validate_default=True)
-
-    name: Annotated[str, AfterValidator(values.deployment_name)] | None = None
-    channel: values.Channel = None
-    approvers: Annotated[values.People | None, NoDecode] = None
-    answer_as: Annotated[Literal["bot", "person"], values.LowerCase] = "bot"
-    config: Path | None = None
-
-    port: Annotated[int, Field(ge=0, le=65535)] | None = Field(None, validate_default=True)
-    bind: str = "0.0.0.0"
-    hold_seconds: Annotated[float, BeforeValidator(values.seconds_or_duration)] = Field(10.0, alias="HITL_SLACK_HOLD")
-    keep_requests: values.Duration = 30 * 86400.0
-    keep_audit: Annotated[float | None, BeforeValidator(values.duration_or_forever)] = None
-    log_level: Annotated[Literal["debug", "info", "warning", "error"], values.LowerCase] = "info"
-
-    _routing: Routing = PrivateAttr(default_factory=Routing)
     _files: dict[str, SecretFile] = PrivateAttr(default_factory=dict)
-    _routes_loader: RoutesLoader | None = None
 
-    @field_validator("slack_app_token")
     @classmethod
-    def _can_receive_clicks(cls, token: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
-        if token is None and not _is_given("slack_signing_secret", info):
-            raise _not_set("SLACK_APP_TOKEN", "give the xapp- token, or SLACK_SIGNING_SECRET for HTTP mode")
-        return token
+    def variables(cls, deployment: str = "") -> dict[str, str]:
+        return {field: _name(field) for field in cls.model_fields}
 
-    @field_validator("airflow_username")
     @classmethod
-    def _has_one_login(cls, username: str | None, info: ValidationInfo) -> str | None:
-        logins = [_name(field) for field in _LOGINS if _is_given(field, info)]
-        if len(logins) > 1:
-            raise PydanticCustomError("conflict", f"{' and '.join(logins)} each log in to Airflow: keep one")
-        if logins == ["AIRFLOW_PASSWORD"] and not username:
-            raise _not_set("AIRFLOW_USERNAME", "AIRFLOW_PASSWORD needs it")
-        if not logins and username:
-            raise _not_set("AIRFLOW_PASSWORD", "AIRFLOW_USERNAME needs it")
-        if not logins:
-            raise _not_set("AIRFLOW_API_TOKEN", "give it, or AIRFLOW_USERNAME and AIRFLOW_PASSWORD")
-        return username
-
-    @field_validator("port")
-    @classmethod
-    def _http_mode_listens(cls, port: int | None, info: ValidationInfo) -> int | None:
-        return _HTTP_MODE_PORT if port is None and not _is_given("slack_app_token", info) else port
-
-    @property
-    def routing(self) -> Routing:
-        return self._routing
+    def names(cls, deployment: str = "") -> list[str]:
+        variables = cls.variables(deployment)
+        return [*variables.values(), *(f"{variables[field]}_FILE" for field in FROM_FILES if field in variables)]
 
     def current(self, field: str) -> str:
         """A secret's value at this moment. One that was given as NAME_FILE is read again."""
@@ -126,30 +74,107 @@ class Settings(DatabaseSettings):
         value: SecretStr | str = getattr(self, field)
         return value if isinstance(value, str) else value.get_secret_value()
 
-    def poll_routes(self) -> Routing | None:
-        return self._routes_loader.poll() if self._routes_loader else None
+
+class AirflowSettings(Section):
+    """One deployment. It takes nothing from another, so that a login is never sent to the wrong host."""
+
+    host: _AirflowAddress = Field(description="give Airflow's base URL, such as http://localhost:8080")
+    public_url: _AirflowAddress | None = None
+    ca_file: FilePath | None = None
+    api_token: _Token | None = None
+    api_token_file: Path | None = Field(None, repr=False)
+    api_token_command: Annotated[SecretStr, AfterValidator(values.command)] | None = None
+    password: SecretStr | None = None
+    username: str | None = Field(None, validate_default=True)
+    answer_as: Annotated[Literal["bot", "person"], values.LowerCase] = "bot"
+
+    @classmethod
+    def variables(cls, deployment: str = "") -> dict[str, str]:
+        return {field: variable(deployment, field) for field in cls.model_fields}
+
+    @field_validator("username")
+    @classmethod
+    def _has_one_login(cls, username: str | None, info: ValidationInfo) -> str | None:
+        name: Mapping[str, str] = info.context or cls.variables()
+        logins = [field for field in _LOGINS if _is_given(field, info)]
+        if len(logins) > 1:
+            clash = f"{' and '.join(name[field] for field in logins)} each log in to Airflow: keep one"
+            raise PydanticCustomError("conflict", clash)
+        if logins == ["password"] and not username:
+            raise _not_set("username", f"{name['password']} needs it")
+        if not logins and username:
+            raise _not_set("password", f"{name['username']} needs it")
+        if not logins:
+            raise _not_set("api_token", f"give it, or {name['username']} and {name['password']}")
+        return username
 
     @property
     def credentials(self) -> Credentials:
-        if self.airflow_api_token:
-            return FixedToken(self.airflow_api_token.get_secret_value())
-        if self.airflow_api_token_file:
-            return TokenFile(self.airflow_api_token_file)
-        if self.airflow_api_token_command:
-            return TokenCommand(tuple(shlex.split(self.airflow_api_token_command.get_secret_value())))
-        return PasswordFiles(self._password) if self._files.keys() & _PASSWORD_FIELDS else self._password()
+        if self.api_token:
+            return FixedToken(self.api_token.get_secret_value())
+        if self.api_token_file:
+            return TokenFile(self.api_token_file)
+        if self.api_token_command:
+            return TokenCommand(tuple(shlex.split(self.api_token_command.get_secret_value())))
+        return PasswordFiles(self._password) if self._files else self._password()
 
     def _password(self) -> Password:
         return Password(*map(self.current, _PASSWORD_FIELDS))
 
 
-# Each may be given as NAME_FILE instead. AIRFLOW_API_TOKEN_FILE is a setting of its own.
-FROM_FILES = (
-    "SLACK_BOT_TOKEN",
-    "SLACK_APP_TOKEN",
-    "SLACK_SIGNING_SECRET",
-    "AIRFLOW_USERNAME",
-    "AIRFLOW_PASSWORD",
-    "HITL_SLACK_DATABASE_URL",
-)
-NAMES = (*(str(field.alias) for field in Settings.model_fields.values()), *(f"{name}_FILE" for name in FROM_FILES))
+class DatabaseSettings(Section):
+    """All that `audit` needs."""
+
+    database_url: Annotated[str, AfterValidator(values.database_url), Field(repr=False)] = "sqlite:///hitl-slack.db"
+
+
+class Settings(DatabaseSettings):
+    """Made by `load_settings`, which adds the Airflows and routes. A check of several fields validates the last."""
+
+    slack_bot_token: _BotToken = Field(description="copy the xoxb- token from OAuth & Permissions in the Slack app")
+    slack_signing_secret: _Token | None = None
+    slack_app_token: _AppToken | None = Field(None, validate_default=True)
+    slack_api_url: Annotated[str, AfterValidator(lambda url: values.web_address(url) + "/")] = "https://slack.com/api/"
+
+    name: Annotated[str, AfterValidator(values.deployment_name)] | None = None
+    channel: values.Channel = None
+    approvers: values.People | None = None
+    config: Path | None = None
+
+    port: Annotated[int, Field(ge=0, le=65535)] | None = Field(None, validate_default=True)
+    bind: str = "0.0.0.0"
+    hold_seconds: Annotated[float, BeforeValidator(values.seconds_or_duration)] = 10.0
+    keep_requests: values.Duration = 30 * 86400.0
+    keep_audit: Annotated[float | None, BeforeValidator(values.duration_or_forever)] = None
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], values.LowerCase] = "info"
+
+    _routing: Routing = PrivateAttr(default_factory=Routing)
+    _airflows: dict[str, AirflowSettings] = PrivateAttr(default_factory=dict)
+    _routes_loader: RoutesLoader | None = None
+
+    @field_validator("slack_app_token")
+    @classmethod
+    def _can_receive_clicks(cls, token: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        if token is None and not _is_given("slack_signing_secret", info):
+            raise _not_set("slack_app_token", "give the xapp- token, or SLACK_SIGNING_SECRET for HTTP mode")
+        return token
+
+    @field_validator("port")
+    @classmethod
+    def _http_mode_listens(cls, port: int | None, info: ValidationInfo) -> int | None:
+        return _HTTP_MODE_PORT if port is None and not _is_given("slack_app_token", info) else port
+
+    @property
+    def airflows(self) -> Mapping[str, AirflowSettings]:
+        """The one at AIRFLOW_HOST comes first, under an empty name."""
+        return self._airflows
+
+    @property
+    def routing(self) -> Routing:
+        return self._routing
+
+    def poll_routes(self) -> Routing | None:
+        return self._routes_loader.poll() if self._routes_loader else None
+
+
+NAMES = (*Settings.names(), *AirflowSettings.names())

@@ -1,6 +1,6 @@
 """Gathers settings as text, from the environment and `.env`.
 
-pydantic-settings' own `env_file` is not used. It would expand `${NAME}` in a password, and skip a broken line.
+`dotenv_values` is not used. It would expand `${NAME}` in a password, and skip a broken line.
 """
 
 import io
@@ -14,6 +14,7 @@ from dotenv.parser import parse_stream
 
 from hitl_slack_bot.runtime.proxies import PROXY_NAMES
 from hitl_slack_bot.settings.problems import SettingsError, read_text
+from hitl_slack_bot.settings.variables import split_variable, variable
 
 _DOTENV = Path(".env")
 # For a Service called hitl-slack, Kubernetes sets HITL_SLACK_PORT=tcp://10.0.0.1:3000 and more like it.
@@ -43,13 +44,13 @@ def with_source(problem: str) -> str:
     return f"{_DOTENV}: {problem}" if name in gather(None).keys() - _tidy(os.environ) else problem
 
 
-def from_file(name: str, written: Mapping[str, str]) -> dict[str, str]:
-    """Reads the setting from the file that NAME_FILE names. Empty if NAME_FILE is not set."""
+def from_file(name: str, written: Mapping[str, str]) -> str | None:
+    """Reads the setting from the file that NAME_FILE names. None if NAME_FILE is not set."""
     if (path := written.get(f"{name}_FILE")) is None:
-        return {}
+        return None
     if name in written:
         raise SettingsError(f"{name} and {name}_FILE are both set: keep one")
-    return {name: read_secret(f"{name}_FILE", path)}
+    return read_secret(f"{name}_FILE", path)
 
 
 def read_secret(setting: str, path: str) -> str:
@@ -68,7 +69,9 @@ def _tidy(written: Mapping[str, str]) -> dict[str, str]:
 def _unquoted(name: str, value: str) -> str:
     # `docker run --env-file` passes quotes on. A password may really have them.
     quoted = re.fullmatch(r""""([^"]*)"|'([^']*)'""", value)
-    return value[1:-1].strip() if quoted and name.strip().upper() != "AIRFLOW_PASSWORD" else value
+    name = name.strip().upper()
+    deployment, _ = split_variable(name) or ("", "")
+    return value[1:-1].strip() if quoted and name != variable(deployment, "password") else value
 
 
 def _read_dotenv() -> dict[str, str]:

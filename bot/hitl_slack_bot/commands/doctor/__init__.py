@@ -15,7 +15,7 @@ from hitl_slack_bot.commands.doctor.names import Names
 from hitl_slack_bot.commands.doctor.output_reviews import check_output_reviews
 from hitl_slack_bot.commands.doctor.routes import check_patterns, check_routes, explain_route
 from hitl_slack_bot.commands.doctor.settings import read_settings
-from hitl_slack_bot.settings import Settings
+from hitl_slack_bot.settings import AirflowSettings, Settings
 from hitl_slack_bot.slack.api import SlackApi
 from hitl_slack_bot.slack.directory import Directory
 from hitl_slack_bot.sources.airflow import AirflowClient, AirflowError
@@ -70,16 +70,16 @@ async def _reach_slack(
 
 
 async def _reach_airflow(
-    settings: Settings | None, stack: AsyncExitStack
+    settings: AirflowSettings | None, stack: AsyncExitStack
 ) -> tuple[list[Finding], AirflowClient | None]:
     if settings is None:
         return [unknown("Airflow", "not checked until its settings are right")], None
     findings = []
     try:
-        airflow = AirflowClient(settings.airflow_host, settings.credentials, ca_file=settings.airflow_ca_file)
+        airflow = AirflowClient(settings.host, settings.credentials, ca_file=settings.ca_file)
         stack.push_async_callback(airflow.aclose)
         await airflow.discover()
-        findings += airflow_checks.describe(airflow.server, settings.airflow_host)
+        findings += airflow_checks.describe(airflow.server, settings.host)
         findings.append(await airflow_checks.check_login(airflow))
     except AirflowError as error:
         return [*findings, failed("Airflow", error)], None

@@ -6,7 +6,7 @@ from collections.abc import Awaitable
 
 from hitl_slack_bot.commands.doctor.finding import Finding, failed, passed, unknown
 from hitl_slack_bot.core.routes import Routing
-from hitl_slack_bot.settings import Settings
+from hitl_slack_bot.settings import AirflowSettings
 from hitl_slack_bot.sources.airflow import AirflowClient, AirflowError, Server
 from hitl_slack_bot.sources.airflow.http import Http
 from hitl_slack_bot.sources.airflow.login import Login, claims
@@ -57,7 +57,7 @@ async def check_reading(airflow: AirflowClient) -> list[Finding]:
     return [failed("Airflow rights", error) for error in errors] or [fine]
 
 
-async def check_answering(airflow: AirflowClient, settings: Settings) -> list[Finding]:
+async def check_answering(airflow: AirflowClient, settings: AirflowSettings) -> list[Finding]:
     """No call says whether an account may answer, and even a PATCH that misses lands in Airflow's audit log."""
     subject = "Answering as the bot"
     try:
@@ -109,9 +109,9 @@ async def _check_user(airflow: AirflowClient, name: str, username: str) -> Findi
     return failed(subject, trouble) if trouble else passed(subject, f"is {username} in Airflow")
 
 
-async def role_in_token(settings: Settings) -> str:
+async def role_in_token(settings: AirflowSettings) -> str:
     """Airflow's simple auth manager writes the role in the token, and decides by that alone."""
-    http = Http(settings.airflow_host, settings.airflow_ca_file, None)
+    http = Http(settings.host, settings.ca_file, None)
     try:
         return str(claims(await Login(settings.credentials, http, time.monotonic).token()).get("role")).upper()
     finally:

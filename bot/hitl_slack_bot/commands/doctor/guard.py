@@ -5,13 +5,13 @@ from hitl_slack_bot.commands.doctor.airflow import SIMPLE_ROLES, role_in_token
 from hitl_slack_bot.commands.doctor.finding import Finding, failed, passed, unknown
 from hitl_slack_bot.commands.doctor.routes import is_link_only, numbered
 from hitl_slack_bot.core.routes import Route, Routing
-from hitl_slack_bot.settings import Settings
+from hitl_slack_bot.settings import AirflowSettings
 from hitl_slack_bot.sources.airflow import AirflowClient, AirflowError, AirflowMisconfigured
 
 _XCOM = f"XCom {DECISION_KEY}"
 
 
-async def check_guard(airflow: AirflowClient, routing: Routing, settings: Settings) -> list[Finding]:
+async def check_guard(airflow: AirflowClient, routing: Routing, settings: AirflowSettings) -> list[Finding]:
     routes = numbered(routing).items()
     guarded = {
         f"Guard of route {number}": route for number, route in routes if route.guarded and routing.applies(route)
@@ -42,7 +42,7 @@ def _guarded(subject: str, route: Route, routing: Routing) -> Finding:
     return passed(subject, f"Airflow holds {', '.join(route.guarded)} too")
 
 
-async def _xcom_without_plugin(settings: Settings, cure: object) -> Finding:
+async def _xcom_without_plugin(settings: AirflowSettings, cure: object) -> Finding:
     if SIMPLE_ROLES.get(await role_in_token(settings)):
         return passed(_XCOM, "the bot writes it just after each of its own answers, as no plugin does")
     why = "it is written only if the bot's account may create XComs. Answers work without it, not_approver_of does not"

@@ -7,7 +7,14 @@ from dataclasses import dataclass
 from hitl_slack_bot.commands.doctor.finding import Finding, failed, passed, unknown
 from hitl_slack_bot.core.routes import Routing
 from hitl_slack_bot.runtime.proxies import PROXY_NAMES
-from hitl_slack_bot.settings import Settings, SettingsError, load_database_url, load_settings, settings_problems
+from hitl_slack_bot.settings import (
+    AirflowSettings,
+    Settings,
+    SettingsError,
+    load_database_url,
+    load_settings,
+    settings_problems,
+)
 from hitl_slack_bot.settings.load import likely_slips
 from hitl_slack_bot.settings.sources import gather
 
@@ -34,7 +41,7 @@ class Parts:
     """Each is None when its own settings are wrong."""
 
     slack: Settings | None
-    airflow: Settings | None
+    airflow: AirflowSettings | None
     routing: Routing | None
     database_url: str | None
 
@@ -47,7 +54,13 @@ def read_settings(environment: Mapping[str, str] | None) -> tuple[list[Finding],
         written = gather(environment)
         database_url = load_database_url(written)
     routed = _part(written, _ROUTING)
-    parts = Parts(_part(written, _SLACK), _part(written, _AIRFLOW), routed.routing if routed else None, database_url)
+    reached = _part(written, _AIRFLOW)
+    parts = Parts(
+        _part(written, _SLACK),
+        reached.airflows[""] if reached else None,
+        routed.routing if routed else None,
+        database_url,
+    )
     slips = [f"{name} is ignored: did you mean {meant}?" for name, meant in likely_slips(written).items()]
     findings = findings or [passed("Settings", "complete and well formed")]
     return [*findings, *(unknown("Settings", slip) for slip in slips)], parts

@@ -32,9 +32,10 @@ async def status(settings: Settings, out: TextIO, *, style: str) -> None:
         session = await stack.enter_async_context(aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(TIMEOUT)))
         slack = SlackApi.connect(settings.slack_bot_token.get_secret_value, settings.slack_api_url, session)
         try:
-            airflow = AirflowClient(settings.airflow_host, settings.credentials, ca_file=settings.airflow_ca_file)
+            main = settings.airflows[""]
+            airflow = AirflowClient(main.host, main.credentials, ca_file=main.ca_file)
             stack.push_async_callback(airflow.aclose)
-            urls = settings.airflow_host, settings.airflow_public_url
+            urls = main.host, main.public_url
             source = HitlSource(HitlClient(airflow), settings.routing, *urls, Timing(), Metrics(), time.time)
             waiting = await Survey(source, Store(database), slack).waiting()
         except AirflowError as error:
