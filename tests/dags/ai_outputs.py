@@ -60,7 +60,7 @@ if find_spec("pydantic_ai"):
     NOTIFIED = EDIT | {"approval_notifiers": SlackHITLNotifier()}
 
     with DAG("ai_outputs"):
-        LLM(task_id="retried", retries=1, retry_delay=timedelta(0), **NOTIFIED)
+        LLM(task_id="retried", **NOTIFIED)
         LLM(task_id="long", approval_timeout=timedelta(hours=1), on_approval_timeout="approve", **NOTIFIED)
         LLM(task_id="typed", output_type=Ticket, serialize_output=True, **NOTIFIED)
         LLM(task_id="fenced", require_approval=True, **ASK | {"prompt": "Use {{ var.value.partner_api_key }}.\n\nGo."})

@@ -28,7 +28,8 @@ async def test_each_kind_is_answered_and_its_task_gets_what_was_meant(stage, run
     """One test, so that the tasks' waits overlap."""
     person = stage.approver
     tasks = {name: run.task(name) for name in ("retried", "long", "typed", "branch", "tool")}
-    await person.click(await stage.card(tasks["retried"]), "Reject")
+    await stage.card(tasks["retried"])
+    await tasks["retried"].clear()
     cards = {name: await stage.card(task) for name, task in tasks.items()}
 
     assert "or it is approved automatically" in cards["long"].text

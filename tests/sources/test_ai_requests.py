@@ -78,6 +78,12 @@ def test_the_models_text_stays_in_its_box(prompt, output):
         assert words not in unboxed(message["blocks"]) + unboxed(whole["blocks"])
 
 
+def test_a_long_prompt_whose_end_is_not_known_does_not_push_the_output_off_the_card():
+    card = a_card(a_request(question=review(body("Some context.\n\n" * 900, "The answer."))))
+
+    assert "The answer." in visible_text(card.layouts()[0]()["blocks"])
+
+
 @given(tricky)
 def test_a_branch_is_found_whatever_the_prompt(prompt):
     text = "Valid branches: `a`, `b`\n\n" + body(prompt, "Chosen branch(es): b")

@@ -42,6 +42,8 @@ class Excerpt(Frozen):
     text: str
     on_card: bool = True
     """Otherwise it is behind `Show all`."""
+    keep_end: bool = False
+    """Where it must be cut, its start is left out."""
 
 
 class AirflowUser(Frozen):

@@ -34,5 +34,7 @@ def _boxed(excerpt: Excerpt, length: int) -> list[Block]:
     label, text = span(shorten(excerpt.label, HEADER_TEXT), bold=True), excerpt.text
     if not text.strip():
         return [{"type": "rich_text_section", "elements": [label, span(" (empty)")]}]
-    shown = spans(text if len(text) <= length else f"{text[: length - 1]}…")
+    if len(text) > length:
+        text = f"…{text[1 - length :]}" if excerpt.keep_end else f"{text[: length - 1]}…"
+    shown = spans(text)
     return [{"type": "rich_text_section", "elements": [label]}, {"type": "rich_text_preformatted", "elements": shown}]

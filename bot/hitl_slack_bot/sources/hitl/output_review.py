@@ -44,7 +44,7 @@ def with_output(question: Question, *, prompt: str | None, schema: str | None, h
     param = next(iter(question.params), None)
     draft = param.default if param and not has_earlier_draft else None
     if (end := _end_of_prompt(fenced, prompt, draft, has_heading=bool(before))) is None:
-        output, excerpts = None, [Excerpt(label="Prompt, then output", text=fenced)]
+        output, excerpts = None, [Excerpt(label="Prompt, then output", text=fenced, keep_end=True)]
     else:
         output = fenced[end + len(_BLANK_LINE) :]
         is_branch = bool(before) and output.startswith(_BRANCH)
