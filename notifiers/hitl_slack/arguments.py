@@ -12,6 +12,8 @@ from hitl_slack.names import EVERYONE, clean_channel, clean_people
 from hitl_slack.rules import Rules, read_keys
 
 _UNKNOWN = object()
+# Only a list that is written out may be empty: a template that gives nothing has more likely gone wrong.
+_LAXER_WHEN_SHORT = {"sign_off": "at least one part", "not_approver_of": "at least one task id"}
 
 
 def is_template(value: Any) -> bool:
@@ -61,25 +63,32 @@ def read_mentions(items: Iterable[Any]) -> list[str]:
 def read_rules(written: Mapping[str, Any], render: Callable[[Any], Any] | None = None) -> dict[str, Any]:
     """As JSON. Without `render`, as when a DAG is parsed, templates are left out and the rest is checked."""
 
-    def resolved(value: Any) -> Any:
+    def resolved(value: Any, rule: str | None = None) -> Any:
         if is_template(value):
-            return _unprinted(render(value)) if render else _UNKNOWN
+            given = _unprinted(render(value)) if render else _UNKNOWN
+            if rule in _LAXER_WHEN_SHORT and _has_gap(given):
+                raise ValueError(f"{rule}'s template gave nothing: have it give {_LAXER_WHEN_SHORT[rule]}")
+            return given
         if isinstance(value, Mapping):
             inner = {name: resolved(each) for name, each in value.items()}
             # A part can be checked only whole.
             return inner if render or inner == value else _UNKNOWN
         if isinstance(value, str) or not isinstance(value, Iterable):
             return value
-        return [item for item in flattened(map(resolved, value)) if item is not _UNKNOWN]
+        return [item for item in flattened(resolved(each, rule) for each in value) if item is not _UNKNOWN]
 
-    values = {name: resolved(value) for name, value in written.items() if value is not None}
+    values = {name: resolved(value, name) for name, value in written.items() if value is not None}
     if unknown := [name for name in values if name not in Rules.__dataclass_fields__]:
         read_keys(Rules, dict.fromkeys(unknown))
-    # Only a list that is written out may be empty: a template that gives nothing has more likely gone wrong.
-    if render and values.get("sign_off") in (None, []) and has_template(written.get("sign_off")):
-        raise ValueError("sign_off's template gave nothing: have it give at least one part")
     rules = read_keys(Rules, {name: [] if v is None else v for name, v in values.items() if v is not _UNKNOWN})
     return dict(json.loads(json.dumps(rules, default=asdict)))
+
+
+def _has_gap(given: Any) -> bool:
+    """Whether a template gave nothing, for the whole of a list or for one item."""
+    if isinstance(given, list | tuple):
+        return not given or any(_has_gap(_unprinted(item)) for item in given)
+    return given is None or (isinstance(given, str) and any(each.strip() in ("", "None") for each in given.split(",")))
 
 
 def flattened(items: Iterable[Any]) -> list[Any]:

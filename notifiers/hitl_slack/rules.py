@@ -89,14 +89,14 @@ def _parts(written: Any) -> tuple[Part, ...]:
             raise ValueError(f"{label} needs both a name and approvers")
         if parts.setdefault(part.name.lower(), part) is not part:
             raise ValueError(f"{label} appears twice: give each part its own name")
-    if short := _unfillable(tuple(parts.values())):
+    if short := unfillable(tuple(parts.values())):
         raise ValueError(
             f"part {short.name!r} cannot be met, as one person fills one place: name more, or ask for fewer"
         )
     return tuple(parts.values())
 
 
-def _unfillable(parts: tuple[Part, ...]) -> Part | None:
+def unfillable(parts: tuple[Part, ...]) -> Part | None:
     """Judges only parts that name single people, since a group may have any size."""
     fixed = [part for part in parts if all(is_email(name) or is_user_id(name) for name in part.approvers)]
     places = [part for part in fixed for _ in range(min(part.approvals, len(part.approvers) + 1))]
@@ -134,6 +134,11 @@ def strictest(layers: Sequence[Rules]) -> dict[str, Any]:
     """The fields of `Rules` as a route and its notifiers set them together. `approvers` cannot be put as one list."""
     picks = {each.name: pick for each in fields(Rules) if (pick := each.metadata["strictest"])}
     return {name: pick(getattr(layer, name) for layer in layers) for name, pick in picks.items()}
+
+
+def earlier_tasks(not_approver_of: tuple[str, ...], task_id: str) -> tuple[str, ...]:
+    """A task on the list is held only to those before it, so that none waits on itself, even by way of another."""
+    return not_approver_of[: not_approver_of.index(task_id)] if task_id in not_approver_of else not_approver_of
 
 
 class BadKeys(ValueError):

@@ -190,6 +190,17 @@ async def test_whoever_approved_an_earlier_task_may_not_approve_this_one(world, 
     assert task.answer
 
 
+@story(replace(MANAGERS, not_approver_of=("manager", "director")))
+async def test_tasks_that_their_own_route_lists_wait_only_on_those_before_them(world):
+    _, first = await world.answerable_card(run_id="run", task_id="manager", subject="Manager?")
+    await world.vote(world.approver, first)
+    task, second = await world.answerable_card(run_id="run", task_id="director", subject="Director?")
+    await world.vote(world.approver, second)
+    assert "You approved manager in" in world.told(world.approver)[0]
+    await world.vote(world.second, second)
+    assert task.answer
+
+
 @story(AFTER_MANAGER, people={"U0APPROVER": "approver"})
 async def test_nobody_approves_until_the_bot_can_tell_who_approved_before(world):
     manager = world.airflow.ask(run_id="run", task_id="manager")

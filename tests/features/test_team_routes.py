@@ -70,6 +70,7 @@ async def test_a_teams_route_applies_only_within_the_outer_one_and_only_narrows_
     [
         ("[[route]]\naprovers = 'U0VIEWER'", "did you mean approvers"),
         ("", "is empty"),
+        ("# Owned by growth\n", "is empty"),
         ("[people]\nU0VIEWER = 'admin'", "move it to the main routes file"),
         ("[[route]]\ninclude = 'growth.toml'", "cannot include another"),
         (None, "cannot be read"),
@@ -159,6 +160,90 @@ def test_half_a_file_is_not_taken_while_it_is_being_written(files):
     assert loader.poll() is None
 
 
+@pytest.mark.parametrize("which", [0, 1], ids=["main", "team"])
+def test_no_beginning_of_a_file_replaces_the_whole(files, which):
+    files[0].write_text('# Ours\n[people]\nU0VIEWER = "viewer"\n' + MAIN)
+    files[1].write_text(f"# Theirs\n{TEAM}approvals = 2\nself_approval = false\n")
+    loader, whole = RoutesLoader(files[0], Routing()), files[which].read_text()
+    routes = loader.load().routes
+    for length in range(len(whole.rstrip())):
+        files[which].write_text(whole[:length])
+        routing = loader.load()
+        assert routing.routes == routes and routing.problems, whole[:length]
+
+
+@pytest.mark.parametrize(
+    ("which", "versions", "said"),
+    [
+        (1, ["route = []\n"], None),
+        (1, [TEAM + "confirm = true\n", TEAM + "# end\n"], None),
+        (1, [TEAM + "# A remark\n", TEAM], None),
+        (1, [TEAM + "# end\n", TEAM + "confirm = true\n"], "lost its last line"),
+        (0, ['[people]\nU0VIEWER = "viewer"\n'], "lost all its routes"),
+        (0, ['route = []\n[people]\nU0VIEWER = "viewer"\n'], None),
+    ],
+)
+def test_a_file_shrinks_only_where_that_is_plainly_meant(files, which, versions, said):
+    loader = RoutesLoader(files[0], Routing())
+    for text in versions:
+        loader.load()
+        files[which].write_text(text)
+    problems = loader.load().problems
+    assert said in problems[0] if said else not problems
+
+
+def nest(files, outer, team):
+    files[0].write_text(f'[[route]]\nchannel = "#approvals"\ninclude = "teams/growth.toml"\n{outer}')
+    files[1].write_text(f"[[route]]\n{team}")
+    return files[0]
+
+
+def parts(**approvers):
+    return f"sign_off = [{', '.join(f'{{ name = {name!r}, approvers = {who!r} }}' for name, who in approvers.items())}]"
+
+
+@story(replicas=0)
+async def test_a_teams_sign_off_is_needed_beside_the_outer_routes(world, files):
+    await start(world, nest(files, parts(Finance="@release-managers", Security="U0REQUESTER"), parts(Lead="U0SECOND")))
+    task, card = await world.answerable_card()
+    await world.vote(world.approver, card)
+    await world.vote(world.requester, card, "Approve too")
+    assert task.patches == []
+    await world.vote(world.second, card, "Approve too")
+    assert task.answer
+
+
+@pytest.mark.parametrize("team", ['approvers = "U0APPROVER"', parts(Lead="U0APPROVER")])
+@story(replicas=0)
+async def test_the_outer_routes_deputies_cover_for_a_teams_people(world, files, team):
+    outer = 'approvers = "@release-managers"\ndeputies = "U0VIEWER"\nescalate_after = "2m"'
+    await start(world, nest(files, outer, team))
+    task, card = await world.answerable_card()
+    await world.vote(world.viewer, card)
+    assert task.patches == []
+    await world.settle(120)
+    await world.vote(world.viewer, card)
+    assert task.answer and (await world.audit())[-1].deputy
+
+
+@pytest.mark.parametrize(
+    ("outer", "team", "said"),
+    [
+        ('approvers = ["U0APPROVER", "U0SECOND"]\napprovals = 2', 'approvers = "U0SECOND"', "names only 1"),
+        ('approvers = ["U0APPROVER", "U0SECOND"]', "approvals = 3", "names only 2"),
+        ('approvers = "U0APPROVER"', 'approvers = "U0SECOND"', "names only 0"),
+        ('approvers = "U0APPROVER"', parts(Legal="U0VIEWER"), "part 'Legal' cannot be met"),
+        (parts(Finance="@finance", Legal="@legal"), 'approvers = "U0SECOND"', "part 'Legal' cannot be met"),
+        ('approvers = "U0APPROVER"', 'approvers = "approver@example.com"', None),
+        ('approvers = "@finance"', parts(Legal="U0VIEWER"), None),
+        ('approvers = "U0APPROVER"', "approvers = []", None),
+    ],
+)
+def test_a_teams_rule_is_refused_where_the_outer_route_plainly_leaves_too_few_people(files, outer, team, said):
+    problems = RoutesLoader(nest(files, outer, team), Routing()).load().problems
+    assert said in problems[0] if said else not problems
+
+
 def test_a_config_maps_swap_of_its_folder_is_followed(tmp_path):
     for folder, channel in (("old", "#old"), ("new", "#new")):
         (tmp_path / folder).mkdir()
@@ -196,6 +281,10 @@ def test_doctor_checks_routes_files_with_no_settings(files):
 
     code, printed = doctor(files[0])
     assert code == 0 and "Route 1.1: every request: goes to #finance" in printed
+    files[1].write_text(TEAM + 'deputies = "U0SECOND"')
+    code, printed = doctor(files[1])
+    assert code == 0 and "under a route that sets escalate_after" in printed
+    assert doctor(files[0])[0] == 1
     files[1].write_text("[[route]]\naprovers = []")
     for file in files:
         code, printed = doctor(file)

@@ -47,6 +47,24 @@ class Route(Scope, Rules):
         return (self,)
 
     @property
+    def stand_ins(self) -> tuple[str, ...]:
+        """The deputies who may sign for any of its parts."""
+        return tuple(name for layer in self.layers for name in layer.deputies)
+
+    def approver_lists(self, *, with_deputies: bool = False) -> list[tuple[str, ...]]:
+        """A person must be on each of them."""
+        lists: list[tuple[str, ...]] = []
+        deputies: list[str] = []
+        for layer in self.layers:
+            if with_deputies:
+                deputies += [*layer.deputies, *(name for part in layer.sign_off for name in part.deputies)]
+            # Under a route that names people, a team's sign-off asks for more votes and shuts nobody out.
+            if layer.approvers is not None or (layer.sign_off and not lists):
+                in_parts = (name for part in layer.sign_off for name in part.approvers)
+                lists.append((*(layer.approvers or ()), *in_parts, *deputies))
+        return lists
+
+    @property
     def for_guard(self) -> GuardedRoute:
         rules, outer = Rules(**strictest(self.layers)), self.layers[:-1]
         channel = self.channel if rules.guarded and self.channel and self.channel.startswith("#") else None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from hitl_slack.rules import Part, Rules, strictest
+from hitl_slack.rules import Part, Rules, earlier_tasks, strictest
 from hitl_slack_bot.core.question import Question
 from hitl_slack_bot.core.request import Terms
 from hitl_slack_bot.core.routes import Route, Routing
@@ -20,13 +20,14 @@ class Policy(Rules):
     @cached_property
     def regular_approvers(self) -> list[tuple[str, ...]]:
         """Whom the route names, deputies aside, and whom the route that includes it does."""
-        return [names for layer in self.layers if isinstance(layer, Route) and (names := _named(layer)) is not None]
+        return self.route.approver_lists() if self.route else []
 
     @cached_property
     def approver_lists(self) -> list[tuple[str, ...]]:
         """A person must be on each of them. A notifier's sign-off asks for more votes, and admits nobody."""
-        lists = (_named(each, self.escalated) if isinstance(each, Route) else each.approvers for each in self.layers)
-        return [names for names in lists if names is not None]
+        of_route = self.route.approver_lists(with_deputies=self.escalated) if self.route else []
+        of_notifiers = (layer.approvers for layer in self.layers if not isinstance(layer, Route))
+        return [*of_route, *(names for names in of_notifiers if names is not None)]
 
     @cached_property
     def sign_offs(self) -> list[dict[str, Part]]:
@@ -38,9 +39,9 @@ class Policy(Rules):
         ]
 
     def signers(self, id: str, part: Part) -> tuple[str, ...]:
-        """A route's own `deputies` stand in for any of its parts, and for none of a notifier's."""
+        """A route's own `deputies` stand in for any of its parts or its teams', and for none of a notifier's."""
         layer = self.layers[int(id.partition(":")[0])]
-        of_route = layer.deputies if isinstance(layer, Route) else ()
+        of_route = layer.stand_ins if isinstance(layer, Route) else ()
         return (*part.approvers, *part.deputies, *of_route) if self.escalated else part.approvers
 
     @property
@@ -60,18 +61,13 @@ class Policy(Rules):
         return self.needs_reason(question, options) or question.takes_reason(options)
 
 
-def _named(route: Route, with_deputies: bool = False) -> tuple[str, ...] | None:
-    if route.approvers is None and not route.sign_off:
-        return None
-    names = (*(route.approvers or ()), *(name for part in route.sign_off for name in part.approvers))
-    deputies = (*route.deputies, *(name for part in route.sign_off for name in part.deputies))
-    return (*names, *deputies) if with_deputies else names
-
-
 def rules_for(terms: Terms, routing: Routing) -> Policy:
     route = routing.route_for(terms.dag_id, terms.task_id, terms.tags)
     layers = (*(route or Route()).layers, *terms.restrictions)
     rules = strictest(layers)
+    # The route's layers make one list, as they do for the guard.
+    lists = strictest((route or Route()).layers)["not_approver_of"], *(r.not_approver_of for r in terms.restrictions)
+    rules["not_approver_of"] = tuple(dict.fromkeys(id for each in lists for id in earlier_tasks(each, terms.task_id)))
     rules["link_only"] |= terms.hidden_by is not None
     escalated = terms.escalated and route is not None and route.escalate_after is not None
     return Policy(route=route, as_person=routing.answer_as == "person", escalated=escalated, layers=layers, **rules)

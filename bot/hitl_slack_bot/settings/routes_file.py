@@ -2,16 +2,17 @@
 
 import tomllib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from hitl_slack.names import EVERYONE, is_email, is_user_id
-from hitl_slack.rules import BadKeys, Rules, read_keys, strictest
+from hitl_slack.rules import BadKeys, Rules, read_keys, strictest, unfillable
 from hitl_slack_bot.core.routes import Route, TeamRoute
 from hitl_slack_bot.settings.problems import SettingsError, nearest
 
+_END = "# end"
 _INHERITED = ("channel", "remind_after", "escalate_after", "escalate_to", "notify_starter")
 
 
@@ -24,17 +25,15 @@ class RoutesFile:
 
 def parse_routes(path: Path, text: str, outer: Route | None = None) -> RoutesFile:
     """`outer` is the route that includes this file."""
-    if not text.strip():
-        # As a failed export leaves it. Going on would send every request to the last route, which may be the laxest.
-        raise SettingsError(
-            f"{path} is empty: put the routes back, or {'drop its include' if outer else 'unset HITL_SLACK_CONFIG'}"
-        )
     try:
         document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise SettingsError(f"{path} is not valid TOML: {error}") from None
     except RecursionError:
         raise SettingsError(f"{path} nests too deeply: a value is text, a number, true, false or a list") from None
+    if not document:
+        # As a failed export leaves it. Going on would send every request to a later route, which may be laxer.
+        raise SettingsError(f"{path} is empty: put the routes back, or write `route = []` to have none")
     problems = [_misplaced(key) for key in document if key not in ("route", "people")]
     routes = _routes(document.get("route", []), outer, problems)
     people = _people(document.get("people", {}), problems)
@@ -43,6 +42,24 @@ def parse_routes(path: Path, text: str, outer: Route | None = None) -> RoutesFil
     if problems:
         raise SettingsError(*(f"{path}: {problem}" for problem in problems))
     return RoutesFile(tuple(routes), people)
+
+
+def check_whole(path: Path, text: str, last_good: str) -> None:
+    """Half a file can be valid TOML with fewer rules. Both texts have been parsed before."""
+    new, old = tomllib.loads(text), tomllib.loads(last_good)
+    if _has_end(last_good) and not _has_end(text):
+        why = f"has lost its last line: put `{_END}` back"
+    elif old.get("route") and "route" not in new:
+        why = "has lost all its routes: put them back, or write `route = []` at the top to have none"
+    elif new != old and last_good.startswith(text.rstrip()) and not _has_end(text):
+        why = f"is only the start of its last version: if the rest is meant to go, add a last line `{_END}`"
+    else:
+        return
+    raise SettingsError(f"{path} may be cut short, as it {why}")
+
+
+def _has_end(text: str) -> bool:
+    return text.rstrip().endswith(f"\n{_END}")
 
 
 def _misplaced(key: str) -> str:
@@ -83,7 +100,6 @@ def _overreach(outer: Route, keys: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _contradictions(route: Route) -> Iterator[str]:
-    named = {*(route.approvers or ()), *(name for part in route.sign_off for name in part.approvers)}
     rules = Rules(**strictest(route.layers))
     if rules.link_only and (rules.approvals > 1 or rules.sign_off):
         rule = "sign_off" if rules.sign_off else "approvals"
@@ -91,8 +107,8 @@ def _contradictions(route: Route) -> Iterator[str]:
     with_deputies = [f"part {part.name!r}: " for part in route.sign_off if part.deputies] + [""] * bool(route.deputies)
     if with_deputies and not route.escalate_after:
         yield f"{with_deputies[0]}deputies needs escalate_after: say from when they may answer"
-    if named and all(is_email(name) or is_user_id(name) for name in named) and route.approvals > len(named):
-        yield f"approvals is {route.approvals}, but approvers names only {len(named)}: name more, or ask for fewer"
+    if shortage := _shortage(route, rules.approvals):
+        yield shortage
     is_inherited = any(outer.escalate_after for outer in route.layers[:-1])
     if route.escalate_after and not (route.escalate_to or with_deputies or is_inherited):
         yield "escalate_after needs escalate_to: say whom to tell"
@@ -101,6 +117,30 @@ def _contradictions(route: Route) -> Iterator[str]:
     for name in ("escalate_to", "mention"):
         if EVERYONE in getattr(route, name):
             yield f"{name} cannot be {EVERYONE}: name people or an @group"
+
+
+def _shortage(route: Route, approvals: int) -> str | None:
+    """Why too few are named, where that is plain with no look at Slack: a group may have any size."""
+    lists = route.approver_lists()
+    if () in lists:
+        return None
+
+    def admitted(names: tuple[str, ...]) -> tuple[str, ...]:
+        # An e-mail and a user id may be one person, so only lists of one kind can be compared.
+        alike = [each for each in lists if all(map(is_email, each + names)) or all(map(is_user_id, each + names))]
+        return tuple(name for name in dict.fromkeys(names) if all(name in each for each in alike))
+
+    sizes = [len(admitted(names)) for names in lists if all(is_email(name) or is_user_id(name) for name in names)]
+    whose = ", counting the rules of the route that includes this file" if isinstance(route, TeamRoute) else ""
+    if sizes and approvals > min(sizes):
+        return f"approvals is {approvals}, but approvers names only {min(sizes)}{whose}: name more, or ask for fewer"
+    for layer in route.layers:
+        short = unfillable(tuple(replace(part, approvers=admitted(part.approvers)) for part in layer.sign_off))
+        if short is None and sizes and sum(part.approvals for part in layer.sign_off) > min(sizes):
+            short = layer.sign_off[-1]
+        if short:
+            return f"part {short.name!r} cannot be met{whose}: name more, or ask for fewer"
+    return None
 
 
 def _hides(earlier: Route, later: Route) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hitl_slack_bot.core.routes import Route, Routing, UnreadableRoutes
 from hitl_slack_bot.settings.problems import SettingsError, read_text
-from hitl_slack_bot.settings.routes_file import RoutesFile, parse_routes, team_route
+from hitl_slack_bot.settings.routes_file import RoutesFile, check_whole, parse_routes, team_route
 
 _STEADY_POLLS = 3
 
@@ -47,7 +47,9 @@ class RoutesLoader:
             try:
                 texts[path] = None
                 texts[path] = text = read_text(path, str(path) if outer else f"HITL_SLACK_CONFIG: {path}")
-                found, good[path] = self._checked(parse_routes(path, text, outer)), text
+                found = self._checked(parse_routes(path, text, outer))
+                check_whole(path, text, self._last_good.get(path, text))
+                good[path] = text
                 return found
             except SettingsError as error:
                 if outer is None and path not in self._last_good:

@@ -13,7 +13,7 @@ from hitl_slack.guard import records
 from hitl_slack.handoff import VERSION, VERSION_WITH_PRECAUTIONS, XCOM_KEY
 from hitl_slack.patterns import first_match
 from hitl_slack.published import GuardedRoute
-from hitl_slack.rules import Rules, read_keys
+from hitl_slack.rules import Rules, earlier_tasks, read_keys
 from hitl_slack.users import describe, lookup_for
 
 _NEEDS_SEVERAL = {
@@ -58,7 +58,9 @@ def judge(connection: Any, task: Any, user: Any, bot_users: Collection[str]) -> 
     broken = {rule: why for rule, why in _NEEDS_SEVERAL.items() if rule in rules}
     if "self_approval" in rules and (why := _as_starter(task.dag_run, user)):
         broken["self_approval"] = why
-    for task_id in dict.fromkeys(each for layer in layers for each in layer.not_approver_of):
+    for task_id in dict.fromkeys(
+        each for layer in layers for each in earlier_tasks(layer.not_approver_of, task.task_id)
+    ):
         if why := _as_approver(task_id, _approvers(connection, task, task_id, bot_users), user):
             broken.setdefault("not_approver_of", why)
     channel = next((layer.channel for layer in layers if layer.channel), None)

@@ -42,7 +42,7 @@ with DAG("rules", tags=["Money"]):
     ask("routed")
     ask("exempt")
     ask("not_self", self_approval=False)
-    ask("second", not_approver_of=["first"])
+    ask("second", not_approver_of=["first", "second"])
     ApprovalOperator.partial(task_id="first").expand(subject=["One?", "Two?"])
 
 with DAG("slow_notifier"):

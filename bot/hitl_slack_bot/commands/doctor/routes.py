@@ -9,6 +9,8 @@ from hitl_slack.rules import Part, strictest
 from hitl_slack_bot.commands.doctor.finding import Finding, failed, passed, unknown
 from hitl_slack_bot.core.routes import Route, Routing, TeamRoute, UnreadableRoutes
 from hitl_slack_bot.settings import SettingsError
+from hitl_slack_bot.settings.problems import read_text
+from hitl_slack_bot.settings.routes_file import parse_routes
 from hitl_slack_bot.settings.routes_loader import RoutesLoader
 from hitl_slack_bot.sources.airflow import AirflowClient, AirflowError
 
@@ -40,7 +42,17 @@ def check_file(path: Path) -> list[Finding]:
     try:
         return check_routes(RoutesLoader(path, Routing(answer_as="person", name="any")).load())
     except SettingsError as error:
-        return [failed("Routes", problem) for problem in error.problems]
+        return _as_team_file(path) or [failed("Routes", problem) for problem in error.problems]
+
+
+def _as_team_file(path: Path) -> list[Finding]:
+    """A file does not say whether another includes it, and a team's may lean on the outer route's escalation."""
+    try:
+        team = parse_routes(path, read_text(path, str(path)), Route(escalate_after=1))
+    except SettingsError:
+        return []
+    caveat = "valid only as a team's file, under a route that sets escalate_after: check the main file to be sure"
+    return [unknown("Routes", caveat), *check_routes(Routing(team.routes, answer_as="person"))]
 
 
 async def check_patterns(routing: Routing, airflow: AirflowClient) -> list[Finding]:
