@@ -2,9 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
+from hitl_slack_bot.core.question import fingerprint
 from hitl_slack_bot.core.routes import Routing
 from hitl_slack_bot.delivery.drawing import Painter
 from hitl_slack_bot.delivery.outbox import Outbox
@@ -24,7 +26,7 @@ from hitl_slack_bot.features.patrol import Patrol
 from hitl_slack_bot.features.reload import POLL_EVERY, Reload, after_reload
 from hitl_slack_bot.features.reminders import Reminders
 from hitl_slack_bot.features.restore import Restore
-from hitl_slack_bot.features.review import Review, settings_fingerprint
+from hitl_slack_bot.features.review import Review
 from hitl_slack_bot.features.runs.follower import RunFollower
 from hitl_slack_bot.listeners.bolt import bolt_app
 from hitl_slack_bot.listeners.bulk import Bulk
@@ -46,9 +48,10 @@ from hitl_slack_bot.slack.api import SlackApi
 from hitl_slack_bot.slack.directory import Directory
 from hitl_slack_bot.slack.history import History
 from hitl_slack_bot.sources.airflow import AirflowClient
-from hitl_slack_bot.sources.hitl.client import HitlClient
+from hitl_slack_bot.sources.deployment import Deployment
+from hitl_slack_bot.sources.dispatch import Dispatcher
 from hitl_slack_bot.sources.hitl.runs import HitlRuns
-from hitl_slack_bot.sources.hitl.source import HitlSource
+from hitl_slack_bot.sources.removed import RemovedSource
 from hitl_slack_bot.store.store import Store
 from hitl_slack_bot.tracking.auditor import Auditor
 from hitl_slack_bot.tracking.inherited import Inherited
@@ -63,12 +66,11 @@ _LISTENERS_FINISH = 1
 @dataclass
 class App:
     store: Store
-    airflow: AirflowClient
+    deployments: Mapping[str, Deployment]
+    """By name, and under "" the one at AIRFLOW_HOST."""
     slack: SlackApi
     directory: Directory
     routing: Routing
-    airflow_url: str
-    public_url: str | None = None
     signing_secret: Callable[[], str] | None = None
     timing: Timing = field(default_factory=Timing)
     now: Clock = time.time
@@ -80,15 +82,17 @@ class App:
         self.metrics = Metrics()
         self._workers = Workers(self.metrics)
         self._clicked = asyncio.Event()
-        self.airflow.routing = routing
-        self._source = HitlSource(
-            HitlClient(self.airflow), routing, self.airflow_url, self.public_url, self.timing, self.metrics, now
-        )
-        access = self._access = Access(self.directory, self.airflow, self._source, routing)
+        sources = self._sources = {
+            name: each.source(routing.of(name), self.timing, self.metrics, now)
+            for name, each in self.deployments.items()
+        }
+        self._source = Dispatcher([*sources.values()], lambda attempt: sources.get(attempt.deployment, RemovedSource()))
+        clients = {name: each.client for name, each in self.deployments.items()}
+        access = self._access = Access(self.directory, clients, self._source, routing)
         cards = self._cards = Cards(routing, self._source)
         visibility = self._visibility = Visibility(self.directory, store.messages)
         inbox = self._inbox = Inbox(store, self.slack, self.directory, access, visibility, cards, self._workers, now)
-        auditor = self._auditor = Auditor(store, routing, routing.name or self.airflow_url, self.slack.client.base_url)
+        auditor = self._auditor = Auditor(store, routing, self.deployments[""].url, self.slack.client.base_url)
         receiver = ClickReceiver(store, auditor, access, cards, self.metrics, self._clicked, inbox.redraw, now)
         responder = Responder(self.slack, self.directory, self._workers)
         self.bolt = bolt_app(
@@ -118,11 +122,16 @@ class App:
         transactions = Transactions(store, leadership.holder, now)
         channels = Channels(self.directory, store, transactions)
         history = History(self.slack, self.directory.me.bot_id)
-        inherited = Inherited(store, history, self.airflow, routing.answer_as == "person", now())
+        inherited = Inherited(store, history, access, routing, now())
         recorder = Recorder(store, self._auditor, transactions, source, cards, access, self.metrics, now)
         tracker = Tracker(store.requests, source, recorder, inherited, access)
 
-        intake = Intake(store.requests, source, tracker, recorder, access, routing, workers, now)
+        intakes = {
+            name: Intake(
+                name, store.requests, each, tracker, recorder, access, routing, workers.of(routing.of(name).name), now
+            )
+            for name, each in self._sources.items()
+        }
         review = Review(
             store, transactions, self._visibility, tracker, recorder, inherited, access, channels, routing, workers, now
         )
@@ -144,11 +153,18 @@ class App:
             now,
         )
 
-        ownership = Ownership(store, transactions, source, self.airflow_url)
+        ownership = Ownership(store, transactions, source, self.deployments[""].url)
         recovery = Recovery(store, transactions, self.directory, history, ownership, workers, now)
         painter = Painter(store.requests, cards, ownership, sending, now)
         planner = Planner(
-            store.messages, transactions, painter, channels, recovery, inherited, restore.queue, intake.has_seen_all
+            store.messages,
+            transactions,
+            painter,
+            channels,
+            recovery,
+            inherited,
+            restore.queue,
+            lambda name: name in intakes and intakes[name].has_seen_all(),
         )
         undeliverable = Undeliverable(store.requests, transactions, access, cards)
         outbox = Outbox(
@@ -156,25 +172,36 @@ class App:
         )
 
         def settings() -> str:
-            return settings_fingerprint(routing, self.airflow_url, self.public_url)
+            return fingerprint(routing, [(each.url, each.public_url) for each in self.deployments.values()])
 
         async def prune() -> None:
             audit_before = timing.keep_audit and now() - timing.keep_audit
             await store.prune(now() - timing.keep_requests, audit_before, transactions.connect)
 
-        workers.every(PUBLISH_EVERY, "guard", lambda: publish_routes(self.airflow))
+        async def serve(name: str, client: AirflowClient) -> None:
+            """In loops of its own, so that a deployment that is down or slow delays no other."""
+            intake, publish = intakes[name], partial(publish_routes, client)
+            own = intake.workers
+            own.every(PUBLISH_EVERY, "guard", publish)
+            RunFollower(name, HitlRuns(client), store, transactions, tracker, recorder, access, own, now).start(
+                timing.runs
+            )
+            unrouted = self.metrics.unrouted.labels(own.airflow)
+            unrouted.set_function(lambda: intake.count_unrouted() if leadership.is_valid() else 0)
+            await intake.start()
+            own.every(timing.review, "review round", partial(review.round, name))
+            own.every(timing.review, "unrouted", intake.retry_unrouted)
+            own.every(timing.due, "newly routed", after_reload(routing, intake.retry_unrouted))
+            own.every(timing.due, "new guard", after_reload(routing, publish))
+
         await recovery.load()
         with_votes = await inherited.load()
-        runs = HitlRuns(self.airflow)
-        RunFollower(runs, store, transactions, tracker, recorder, access, workers, now).start(timing.runs)
-        self.metrics.unrouted.set_function(lambda: intake.count_unrouted() if leadership.is_valid() else 0)
-        await intake.start()
+        for name, deployment in self.deployments.items():
+            await serve(name, deployment.client)
         await outbox.start(timing.sweep)
         await AnswerQueue(store, transactions, answerer, workers, sending, timing).start(self._clicked)
-        await review.start(settings(), with_votes, timing.review)
+        await review.start(settings(), with_votes)
         workers.every(timing.due, "new rules", after_reload(routing, lambda: review.follow_reload(settings())))
-        workers.every(timing.due, "newly routed", after_reload(routing, intake.retry_unrouted))
-        workers.every(timing.due, "new guard", after_reload(routing, lambda: publish_routes(self.airflow)))
         workers.every(
             timing.due,
             "reminders",
@@ -182,7 +209,6 @@ class App:
         )
         workers.every(timing.due, "follow-up", FollowUp(store.requests, tracker, workers, now).collect)
         workers.every(timing.due, "bulk reports", BulkReports(store, transactions).send)
-        workers.every(timing.review, "unrouted", intake.retry_unrouted)
         workers.every(
             timing.patrol, "patrol", Patrol(store, transactions, history, tracker, recorder, review.queue).step
         )

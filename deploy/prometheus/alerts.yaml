@@ -24,7 +24,7 @@ groups:
           summary: Several replicas lead. Give them all the same HITL_SLACK_DATABASE_URL.
 
       - alert: HitlSlackCannotSeeAirflow
-        expr: time() - max by (job) (hitl_slack_last_poll_timestamp_seconds) > 60
+        expr: time() - max by (job, airflow) (hitl_slack_last_poll_timestamp_seconds) > 60
         for: 2m
         labels: { severity: critical }
         annotations:
@@ -45,7 +45,7 @@ groups:
           summary: The bot's {{ $labels.work }} work keeps failing. The log has the cause.
 
       - alert: HitlSlackRequestWaitsLong
-        expr: max by (job) (hitl_slack_oldest_wait_seconds) > 24 * 3600
+        expr: max by (job, airflow) (hitl_slack_oldest_wait_seconds) > 24 * 3600
         labels: { severity: info }
         annotations:
           summary: A request has waited for more than a day.

@@ -171,7 +171,7 @@ async def test_after_a_lost_database_cards_are_found_again_and_none_is_doubled(s
 
     await bot.start()
     await stage.closes(its_card, "Rejected by approver in Airflow")
-    await stage.serves("/metrics", "hitl_slack_waiting_requests 1.0")
+    await stage.serves("/metrics", 'hitl_slack_waiting_requests{airflow=""} 1.0')
     await stage.approver.click(card, "Approve")
     await stage.ends_approved_once(task, card)
     assert len(stage.messages()) == 2

@@ -87,4 +87,4 @@ async def test_it_waits_for_an_airflow_that_is_down_and_reports_on_itself(stage)
     await stage.card(stage.airflow.ask().path)
     assert (await stage.serves("/readyz", '"airflow": true')).status_code == 200
     metrics = (await bot.get("/metrics")).text.splitlines()
-    assert {"hitl_slack_leader 1.0", "hitl_slack_waiting_requests 1.0"} <= set(metrics)
+    assert {"hitl_slack_leader 1.0", 'hitl_slack_waiting_requests{airflow=""} 1.0'} <= set(metrics)

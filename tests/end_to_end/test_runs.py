@@ -21,7 +21,7 @@ async def test_a_card_says_that_its_dag_is_paused_and_then_where_its_run_failed(
     await asyncio.to_thread(stage.airflow.driver.set_paused, "failing_rollout", True)
     try:
         await unrouted.task("ask").wait_until_asking()
-        await stage.serves("/metrics", "hitl_slack_unrouted_requests 1.0")
+        await stage.serves("/metrics", 'hitl_slack_unrouted_requests{airflow=""} 1.0')
         listed = {each["run_id"]: each for each in json.loads(await stage.bot.command("status", "--format=json"))}
         shown = listed[run.run_id]
         assert (shown["paused"], shown["waits_for"], shown["problem"]) == (True, ["approver@example.com"], None)

@@ -28,7 +28,7 @@ async def status(world, style="json"):
 
 
 def metric(world, name, **labels):
-    return world.leader.app.metrics.registry.get_sample_value(f"hitl_slack_{name}", labels)
+    return world.leader.app.metrics.registry.get_sample_value(f"hitl_slack_{name}", {"airflow": "", **labels})
 
 
 @story(REPORTS, replace(MANAGERS, dags=("hr",), link_only=True), replace(MANAGERS, dags=("lost",), channel="#nowhere"))

@@ -98,7 +98,7 @@ async def test_the_approvers_of_a_mapped_task_are_those_of_every_index(world):
 
 @story(Route(dags=("pay_test",), channel="#deploys"), TWO, MANAGERS)
 async def test_the_guard_is_given_the_routes_as_soon_as_it_runs(world):
-    airflow = world.living[0].app.airflow
+    airflow = world.living[0].app.deployments[""].client
     world.airflow.plugin, world.airflow.guarded_routes = False, []
     await world.settle(90)
     assert not await airflow.is_guarded()

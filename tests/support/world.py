@@ -28,6 +28,7 @@ from hitl_slack_bot.runtime.timing import Timing
 from hitl_slack_bot.settings.routes_loader import RoutesLoader
 from hitl_slack_bot.slack.api import SlackApi
 from hitl_slack_bot.slack.directory import Directory
+from hitl_slack_bot.sources.deployment import Deployment
 from hitl_slack_bot.store.database import Database, StoreError
 from hitl_slack_bot.store.store import Store
 from hitl_slack_demo.sandbox import Driver, NotAcknowledged, ReplyDropped, default_workspace
@@ -102,15 +103,17 @@ class Replica:
     async def _start(self):
         world = self.world
         slack = SlackApi(_Slack(self), speed=1 if world.slack.rate_limits else 1_000)
-        store, airflow = Store(_Database(self)), world.airflow.client().airflow
+        deployments = {"": Deployment(world.airflow.client().airflow, world.airflow_url)} | {
+            name: Deployment(each.client(deployment=name).airflow, f"http://{name}.test")
+            for name, each in world.others.items()
+        }
         loader = world.routes_file and RoutesLoader(world.routes_file, replace(world.routing, routes=()))
         self.app = App(
-            store,
-            airflow,
+            Store(_Database(self)),
+            deployments,
             slack,
             await Directory.of(slack),
             deepcopy(world.routing) if loader is None else loader.load(),
-            world.airflow_url,
             timing=world.timing,
             now=world.bots_clock,
             poll_routes=loader.poll if loader else lambda: None,
@@ -169,12 +172,8 @@ class World:
         self.routing = Routing(routes or (MANAGERS,), people or {}, answer_as)
         self.timing = timing
         self.slack = default_workspace(now=self.now, rate_limits=rate_limits, delay=0.02)
-        self.airflow = FakeAirflow(version, self.now)
-        self.airflow.delay = 0.02
-        self.airflow.before_call = lambda call: self._airflow_step(f"before {call.operation}")
-        self.airflow.after_call = lambda call: self._airflow_step(f"after {call.operation}")
-        for name in ("second-approver", "requester"):
-            self.airflow.add_user(name)
+        self.airflow = self._new_airflow(version)
+        self.others = {}
         self.database_down = False
         self.clock_error = 0
         self.routes_file = None
@@ -193,6 +192,26 @@ class World:
         tasks = [task for replica in self.replicas for task in replica.tasks]
         self.kill_all()
         await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _new_airflow(self, version):
+        airflow = FakeAirflow(version, self.now)
+        airflow.delay = 0.02
+        airflow.before_call = lambda call: self._airflow_step(f"before {call.operation}")
+        airflow.after_call = lambda call: self._airflow_step(f"after {call.operation}")
+        for name in ("second-approver", "requester"):
+            airflow.add_user(name)
+        return airflow
+
+    def add_airflow(self, name, airflow=None, version="3.3.2", answer_as="bot", people=None):
+        """Like `remove_airflow`, it takes effect at the next start."""
+        self.others[name] = airflow or self._new_airflow(version)
+        own = Routing(self.routing.routes, people or {}, answer_as, name)
+        self.routing = replace(self.routing, others={**self.routing.others, name: own})
+        return self.others[name]
+
+    def remove_airflow(self, name):
+        del self.others[name]
+        self.routing = replace(self.routing, others={each: self.routing.others[each] for each in self.others})
 
     def now(self):
         return START + self.loop.time() - self._started

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
@@ -28,7 +28,7 @@ _CACHE_CHECK_FOR = 2
 @dataclass
 class Endpoints:
     store: Store
-    airflow: AirflowClient
+    airflows: Sequence[AirflowClient]
     slack: SlackApi
     metrics: Metrics
     bolt: AsyncApp
@@ -49,9 +49,10 @@ class Endpoints:
         metrics = self.metrics
         # Serve the other metrics even with the database down, which is when the error counts matter most.
         with suppress(Outage):
-            waiting, oldest = await self.store.requests.backlog()
-            metrics.waiting.set(waiting)
-            metrics.oldest_wait.set(time.time() - oldest if oldest else 0)
+            for airflow in self.airflows:
+                waiting, oldest = await self.store.requests.backlog(airflow.deployment)
+                metrics.waiting.labels(airflow.routing.name).set(waiting)
+                metrics.oldest_wait.labels(airflow.routing.name).set(time.time() - oldest if oldest else 0)
             metrics.backlog.set(await self.store.messages.count_queued())
         return web.Response(body=generate_latest(metrics.registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
@@ -60,11 +61,18 @@ class Endpoints:
 
     async def _check(self) -> dict[str, bool]:
         checks = {
-            "slack": self._slack(),
-            "airflow": self.airflow.check_upgrade(),
-            "database": self.store.lease.heartbeat(),
+            "slack": _passes(self._slack()),
+            "airflow": self._any_airflow(),
+            "database": _passes(self.store.lease.heartbeat()),
         }
-        return dict(zip(checks, await asyncio.gather(*map(_passes, checks.values())), strict=True))
+        return dict(zip(checks, await asyncio.gather(*checks.values()), strict=True))
+
+    async def _any_airflow(self) -> bool:
+        """An unready replica gets no clicks in HTTP mode, so one deployment's outage must not make it so."""
+        for check in asyncio.as_completed([_passes(airflow.check_upgrade()) for airflow in self.airflows]):
+            if await check:
+                return True
+        return False
 
     async def _slack(self) -> None:
         if self.socket and not await self.socket.client.is_connected():

@@ -23,6 +23,7 @@ from hitl_slack_bot.settings.sources import export_proxies
 from hitl_slack_bot.slack.api import TIMEOUT, SlackApi, SlackBusy, SlackRefused, SlackUnsure
 from hitl_slack_bot.slack.directory import Directory
 from hitl_slack_bot.sources.airflow import AirflowClient, AirflowMisconfigured, AirflowUnavailable
+from hitl_slack_bot.sources.deployment import Deployment
 from hitl_slack_bot.sources.hitl.client import HitlClient
 from hitl_slack_bot.store.database import Database
 from hitl_slack_bot.store.store import Store
@@ -60,7 +61,9 @@ async def _run(settings: Settings) -> None:
         stack.push_async_callback(app.stop)
         socket = await _open_socket(app.bolt, settings, stack) if settings.slack_app_token else None
         if settings.port is not None:
-            endpoints = Endpoints(app.store, app.airflow, app.slack, app.metrics, app.bolt, socket)
+            endpoints = Endpoints(
+                app.store, [each.client for each in app.deployments.values()], app.slack, app.metrics, app.bolt, socket
+            )
             await stack.enter_async_context(serve(endpoints, settings.bind, settings.port))
         app.start()
         log.info(
@@ -73,22 +76,23 @@ async def _build_app(settings: Settings, stack: AsyncExitStack) -> App:
     database = Database.at(settings.database_url)
     stack.push_async_callback(database.close)
     await database.migrate()
-    main = settings.airflows[""]
-    airflow = AirflowClient(main.host, main.credentials, ca_file=main.ca_file)
-    stack.push_async_callback(airflow.aclose)
+    deployments = {}
+    for name, each in settings.airflows.items():
+        client = AirflowClient(each.host, each.credentials, deployment=name, ca_file=each.ca_file)
+        stack.push_async_callback(client.aclose)
+        deployments[name] = Deployment(client, each.host, each.public_url)
     slack = await _slack_api("slack_bot_token", settings, stack)
     directory = await _explaining_failure("SLACK_BOT_TOKEN", Directory.of(slack))
-    await _check_airflow(airflow)
+    if len(deployments) == 1:
+        await _check_airflow(deployments[""].client)
     timing = Timing(hold=settings.hold_seconds, keep_requests=settings.keep_requests, keep_audit=settings.keep_audit)
-    urls = main.host, main.public_url
     signing_secret = None if settings.slack_app_token else partial(settings.current, "slack_signing_secret")
     return App(
         Store(database),
-        airflow,
+        deployments,
         slack,
         directory,
         settings.routing,
-        *urls,
         signing_secret,
         timing,
         poll_routes=settings.poll_routes,
@@ -102,7 +106,7 @@ async def _slack_api(token_field: str, settings: Settings, stack: AsyncExitStack
 
 
 async def _check_airflow(airflow: AirflowClient) -> None:
-    """Wrong settings stop the bot. An Airflow that is only down does not, since the two are often started together."""
+    """Wrong settings stop a bot that has nothing else to serve. An outage does not: the two often start together."""
     try:
         async with asyncio.timeout(_FIRST_CHECK_WITHIN):
             await HitlClient(airflow).waiting(limit=1)

@@ -42,3 +42,4 @@ class Batch(Frozen):
     keys: tuple[str, ...]
     place: Place
     link: str
+    airflow: str = ""

@@ -9,7 +9,7 @@ from hitl_slack_bot.core.rules import Policy, rules_for
 
 def wanted_target(request: Request, rules: Policy) -> str | None:
     """None when the request came by a route, and no route gives it a channel any more; or its routes cannot be read."""
-    if isinstance(rules.route, UnreadableRoutes):
+    if rules.is_removed or isinstance(rules.route, UnreadableRoutes):
         return None
     if not request.routed:
         return request.target

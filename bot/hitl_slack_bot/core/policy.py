@@ -167,6 +167,8 @@ def staffing(rules: Policy, roster: Roster) -> tuple[str | None, set[str]]:
 
 def closed_by_rules(terms: Terms, rules: Policy) -> str | None:
     """Why nobody may answer in Slack, whoever is in the workspace."""
+    if rules.is_removed:
+        return "This Airflow was removed from the bot's settings, so this card is no longer kept up to date."
     if terms.obstacle:
         return terms.obstacle
     if isinstance(rules.route, UnreadableRoutes):

@@ -6,7 +6,7 @@ from pydantic import AliasChoices, Field
 
 from hitl_slack.rules import Rules
 from hitl_slack_bot.core.question import AirflowUser, Answer, Frozen, Question, fingerprint
-from hitl_slack_bot.core.snapshot import Attempt, Response, TaskPath
+from hitl_slack_bot.core.snapshot import Attempt, Response, TaskPath, key_suffix
 
 THREAD_CARDS = 20
 """How many indexes of a mapped task get a card of their own."""
@@ -25,6 +25,7 @@ class Terms(Frozen):
 
     dag_id: str
     task_id: str
+    deployment: str = ""
     tags: tuple[str, ...] = ()
     starter: str | None = None
     assignees: tuple[AirflowUser, ...] = ()
@@ -127,6 +128,8 @@ class Request(Frozen):
     extra_card: bool = False
     """An index past `THREAD_CARDS` that has a card all the same."""
     base_url: str | None = None
+    home: str | None = None
+    """Its Airflow's address, for the links on its card once that is no longer configured."""
     seen_at: float
     deadline: float | None = None
     map_label: str | None = None
@@ -218,4 +221,5 @@ def group_of(attempt: Attempt, target: str) -> str | None:
     if path.map_index < 0:
         return None
     loop_pass = path.region[:1] if path.region else ()
-    return fingerprint(path.dag_id, path.run_id, path.task_id, attempt.try_number, target, *loop_pass)
+    group = fingerprint(path.dag_id, path.run_id, path.task_id, attempt.try_number, target, *loop_pass)
+    return group + key_suffix(attempt.deployment)

@@ -114,13 +114,22 @@ class Routing:
     name: str = ""
     others: Mapping[str, "Routing"] = field(default_factory=dict)
     """By name, the Airflows besides the one at AIRFLOW_HOST."""
+    is_removed: bool = field(default=False, repr=False)
+    """Stored requests name this Airflow, but the settings no longer do."""
     problems: tuple[str, ...] = field(default=(), repr=False)
     """What is wrong with files whose last good version, if any, is in use."""
     version: int = field(default=0, repr=False, compare=False)
+    deployment: str = field(default="", init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        for name, other in self.others.items():
+            other.deployment = name
 
     def of(self, deployment: str) -> "Routing":
-        """An empty name is the Airflow at AIRFLOW_HOST. One that is no longer configured keeps its routes."""
-        return self.others.get(deployment) or replace(self, name=deployment) if deployment else self
+        """An empty name is the Airflow at AIRFLOW_HOST."""
+        if deployment == self.deployment:
+            return self
+        return self.others.get(deployment) or Routing(name=deployment, is_removed=True)
 
     def update(self, new: "Routing") -> None:
         self.routes, self.people, self.problems, self.version = new.routes, new.people, new.problems, self.version + 1

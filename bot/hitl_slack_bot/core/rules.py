@@ -14,6 +14,7 @@ class Policy(Rules):
     route: Route | None
     as_person: bool
     escalated: bool
+    is_removed: bool = False
     layers: tuple[Rules, ...]
     """The route's rules, then each notifier's."""
 
@@ -62,6 +63,7 @@ class Policy(Rules):
 
 
 def rules_for(terms: Terms, routing: Routing) -> Policy:
+    routing = routing.of(terms.deployment)
     route = routing.route_for(terms.dag_id, terms.task_id, terms.tags)
     layers = (*(route or Route()).layers, *terms.restrictions)
     rules = strictest(layers)
@@ -70,4 +72,5 @@ def rules_for(terms: Terms, routing: Routing) -> Policy:
     rules["not_approver_of"] = tuple(dict.fromkeys(id for each in lists for id in earlier_tasks(each, terms.task_id)))
     rules["link_only"] |= terms.hidden_by is not None
     escalated = terms.escalated and route is not None and route.escalate_after is not None
+    rules["is_removed"] = routing.is_removed
     return Policy(route=route, as_person=routing.answer_as == "person", escalated=escalated, layers=layers, **rules)

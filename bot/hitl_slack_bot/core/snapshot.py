@@ -8,6 +8,16 @@ UNKNOWN_STARTER = "another DAG"
 """Stands for the starter of a run that a person may be behind, where Airflow does not say who."""
 
 
+def key_suffix(deployment: str) -> str:
+    # In a card's id, a dot ends the key.
+    return f"@{deployment.replace('.', ':')}" if deployment else ""
+
+
+def deployment_of(key: str) -> str:
+    """Of a request's key, or of its card's id."""
+    return key.partition(".")[0].partition("@")[2].replace(":", ".")
+
+
 class TaskPath(Frozen):
     dag_id: str
     run_id: str
@@ -31,10 +41,13 @@ class Attempt(Frozen):
     created_at: str
     """Exactly as Airflow wrote it, because Airflow 3.4 compares it to the microsecond."""
     try_number: int
+    deployment: str = ""
+    """The name of the Airflow that asked. Empty for the one at AIRFLOW_HOST, whatever that is called."""
 
     @property
     def key(self) -> str:
-        return fingerprint(self.id, self.created_at)
+        """A copy of an Airflow has the same ids, so the deployment is part of it."""
+        return fingerprint(self.id, self.created_at) + key_suffix(self.deployment)
 
     @property
     def created(self) -> datetime:

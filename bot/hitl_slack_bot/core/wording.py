@@ -38,6 +38,12 @@ _COUNTS = {
 }
 
 
+def named(airflow: str, text: str) -> str:
+    """The deployment's name comes first, so that no cut can take it away. A recovered card's text has it already."""
+    label = f"[{airflow}] " if airflow else ""
+    return label + text.removeprefix(label)
+
+
 def shorten(text: str, limit: int) -> str:
     """Cut in the middle, since names that are alike tend to differ at the end."""
     if len(text) <= limit:

@@ -12,6 +12,7 @@ from hitl_slack_bot.core.placement import is_misplaced
 from hitl_slack_bot.core.question import fingerprint
 from hitl_slack_bot.core.request import Request, read_card_id
 from hitl_slack_bot.core.rules import rules_for
+from hitl_slack_bot.core.wording import named
 from hitl_slack_bot.delivery.ownership import Ownership
 from hitl_slack_bot.lookups.cards import Cards
 from hitl_slack_bot.runtime.timing import Clock
@@ -61,8 +62,9 @@ class Painter:
 
     def draw_forgotten(self, message: Message) -> Drawing:
         assert message.origin
-        task_id, link = message.origin.attempt.path.task_id, self.cards.source.links(message.origin).run
-        return _drawing(message, [lambda: group.forgotten_parent(task_id, link)], is_open=False)
+        attempt, link = message.origin.attempt, self.cards.source.links(message.origin).run
+        title = named(self.cards.routing.of(attempt.deployment).name, attempt.path.task_id)
+        return _drawing(message, [lambda: group.forgotten_parent(title, link)], is_open=False)
 
     async def _card(self, message: Message) -> Drawing | None:
         if (request := await self.requests.get(read_card_id(message.id)[0])) is None:
@@ -86,7 +88,7 @@ class Painter:
         return _drawing(message, layouts, is_open=sample.outcome is None)
 
     def _card_of(self, request: Request) -> Card:
-        log_context(request.path)
+        log_context(request.attempt)
         return replace(self.cards.of(request), sending=self.sending.get(request.key), owner=self.ownership.names[0])
 
 

@@ -1,10 +1,12 @@
 """Tells this bot's cards from those of a bot that shares its Slack app but serves another Airflow."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from uuid import uuid4
 
 from hitl_slack_bot.core.question import fingerprint
+from hitl_slack_bot.core.snapshot import Attempt
 from hitl_slack_bot.runtime.transactions import Transactions
 from hitl_slack_bot.slack.actions import Tag
 from hitl_slack_bot.sources.source import Source
@@ -41,10 +43,23 @@ class Ownership:
         """The tags that belong to this bot. Adopts an earlier database's name where a tag proves it."""
         has_asked = self.source.has_asked
         for name in sorted({tag.owner for tag in tags if tag.owner and self.may_be_own(tag)}):
-            for tag in [tag for tag in tags if tag.owner == name][:_MOST_TRIED]:
-                if name not in self.names and await has_asked(tag.attempt):
-                    await self._adopt(name)
+            if name not in self.names and await self._any_asked([tag.attempt for tag in tags if tag.owner == name]):
+                await self._adopt(name)
         return {tag for tag in tags if tag.owner in self.names or (not tag.owner and await has_asked(tag.attempt))}
+
+    async def _any_asked(self, attempts: Sequence[Attempt]) -> bool:
+        """One deployment's word is enough, so one that is down matters only if no other can give it."""
+
+        async def by(deployment: str) -> bool:
+            for attempt in [each for each in attempts if each.deployment == deployment][:_MOST_TRIED]:
+                if await self.source.has_asked(attempt):
+                    return True
+            return False
+
+        said = await asyncio.gather(*map(by, sorted({each.deployment for each in attempts})), return_exceptions=True)
+        if True not in said and (error := next((each for each in said if isinstance(each, BaseException)), None)):
+            raise error
+        return True in said
 
     def may_be_own(self, tag: Tag) -> bool:
         return tag.owner is not None and tag.owner.startswith(self._prefix)

@@ -41,7 +41,8 @@ class Planner:
     inherited: Inherited
     queue_restore: Callable[[str], None]
     """Asks for a recovered card's request to be rebuilt and stored. The card is then queued again."""
-    has_seen_all: Callable[[], bool]
+    has_seen_all: Callable[[str], bool]
+    """Whether all that waits in a deployment has been taken up."""
 
     def __post_init__(self) -> None:
         self._unanswered_since: dict[str, float] = {}
@@ -63,7 +64,7 @@ class Planner:
         if needs_search and (located := await self._find_existing(delivery)) != delivery:
             return await self.plan(located, force=force)
         if drawing is None and message.origin:
-            if not self.has_seen_all():
+            if not self.has_seen_all(message.origin.attempt.deployment):
                 return _RETRY_SOON
             drawing = self.painter.draw_forgotten(message)
         ref = delivery.ref

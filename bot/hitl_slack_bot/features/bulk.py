@@ -11,7 +11,7 @@ from hitl_slack_bot.core import notes
 from hitl_slack_bot.core.audit import AuditRecord
 from hitl_slack_bot.core.click import Batch, Place
 from hitl_slack_bot.core.message import Note, Urgency
-from hitl_slack_bot.core.wording import shorten
+from hitl_slack_bot.core.wording import named, shorten
 from hitl_slack_bot.lookups.cards import Cards
 from hitl_slack_bot.runtime.timing import Clock
 from hitl_slack_bot.runtime.transactions import Transactions
@@ -47,7 +47,14 @@ class BulkOffers:
                 if note := await asyncio.wait_for(check, _CHECK_WITHIN):
                     return note
         batch = Batch(
-            id=uuid4().hex, user=user, option=option, label=label, keys=tuple(keys), place=place, link=cards[0].run_link
+            id=uuid4().hex,
+            user=user,
+            option=option,
+            label=label,
+            keys=tuple(keys),
+            place=place,
+            link=cards[0].run_link,
+            airflow=cards[0].airflow,
         )
         await self.store.clicks.offer_batch(batch, self.now())
         return group.confirmation(batch, cards)
@@ -81,8 +88,8 @@ def report(batch: Batch, records: Sequence[AuditRecord]) -> Note:
         if record.result not in ("answered", "voted", "late"):
             failed.setdefault(record.reason or record.result, []).append(record.map_index or 0)
     for reason, indexes in list(failed.items())[:_MOST_REASONS]:
-        named = ", ".join(map(str, sorted(indexes)[:_MOST_INDEXES])) + ("…" if len(indexes) > _MOST_INDEXES else "")
-        lines.append(f"{len(indexes):,} not answered (index {named}): {shorten(reason, 160)}")
+        listed = ", ".join(map(str, sorted(indexes)[:_MOST_INDEXES])) + ("…" if len(indexes) > _MOST_INDEXES else "")
+        lines.append(f"{len(indexes):,} not answered (index {listed}): {shorten(reason, 160)}")
     if others := sum(map(len, list(failed.values())[_MOST_REASONS:])):
         lines.append(f"{others:,} not answered for other reasons, which the audit lists.")
-    return Note(text="\n".join(lines), link=batch.link)
+    return Note(text=named(batch.airflow, "\n".join(lines)), link=batch.link)

@@ -2,9 +2,11 @@
 
 import asyncio
 from collections import defaultdict
-from dataclasses import dataclass
-from functools import cache
-from itertools import islice
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from functools import cache, partial
+from itertools import chain, islice
+from typing import TypeVar
 
 import structlog
 
@@ -12,6 +14,7 @@ from hitl_slack_bot.core import sign_off
 from hitl_slack_bot.core.click import Place
 from hitl_slack_bot.core.errors import Outage
 from hitl_slack_bot.core.request import Terms, Vote
+from hitl_slack_bot.core.routes import Routing
 from hitl_slack_bot.core.rules import rules_for
 from hitl_slack_bot.lookups.access import Access
 from hitl_slack_bot.lookups.cards import Cards
@@ -23,6 +26,8 @@ from hitl_slack_bot.slack.api import SlackApi
 from hitl_slack_bot.slack.blocks import Block
 from hitl_slack_bot.slack.card import Card
 from hitl_slack_bot.slack.directory import Directory
+from hitl_slack_bot.sources.airflow import AirflowError
+from hitl_slack_bot.store.requests import Started
 from hitl_slack_bot.store.store import Store
 
 log = structlog.get_logger()
@@ -30,6 +35,31 @@ log = structlog.get_logger()
 _RECENT_DECISIONS = 10
 _JUDGED_AT_ONCE = 16
 _PATIENCE = 0.25
+_WAIT_FOR_ONE = 1
+
+T = TypeVar("T")
+
+
+@dataclass
+class _Patience:
+    """Leaves a deployment that is down or slow out of one list, so that the others are listed."""
+
+    routing: Routing
+    unreachable: set[str] = field(default_factory=set)
+
+    async def ask(self, deployment: str, lookup: Callable[[], Awaitable[T]]) -> T | None:
+        if not self.routing.others:
+            return await lookup()
+        if deployment not in self.unreachable:
+            try:
+                return await asyncio.wait_for(lookup(), _WAIT_FOR_ONE)
+            except (AirflowError, TimeoutError):
+                self.unreachable.add(deployment)
+        return None
+
+    @property
+    def names(self) -> list[str]:
+        return sorted(self.routing.of(each).name or "the main Airflow" for each in self.unreachable)
 
 
 @dataclass
@@ -64,7 +94,8 @@ class Inbox:
 
     async def _page(self, user: str, place: Place) -> Block:
         requests = self.store.requests
-        keys, is_all = await self._answerable(user, place)
+        patience = _Patience(self.cards.routing)
+        keys, is_all = await self._answerable(user, place, patience)
         if place.group:
             # Most indexes have no card, so this list is the only place where a vote on one can be withdrawn.
             voted = await requests.voted_on(user, place.group)
@@ -74,17 +105,34 @@ class Inbox:
         page = min(place.page, max(len(keys) - 1, 0) // listing.PAGE)
         cards = [self.cards.of(each) for each in await requests.get_all(keys[page * listing.PAGE :][: listing.PAGE])]
         decisions = [] if place.group else await self.store.audit.decisions_of(user, _RECENT_DECISIONS)
-        own = [] if place.group else await self._own_runs(user, set(keys))
-        return listing.listing(cards, len(keys), place.but(page=page), decisions, own, self.now(), is_all=is_all)
+        own = [] if place.group else await self._own_runs(user, set(keys), patience)
+        return listing.listing(
+            cards,
+            len(keys),
+            place.but(page=page),
+            decisions,
+            own,
+            self.now(),
+            is_all=is_all,
+            unreachable=patience.names,
+        )
 
-    async def _own_runs(self, user: str, answerable: set[str]) -> list[tuple[Card, int]]:
+    async def _own_runs(self, user: str, answerable: set[str], patience: _Patience) -> list[tuple[Card, int]]:
         """What this person started that waits for others, with how many indexes each stands for."""
-        if not await self.store.requests.any_has_starter():
+        requests, routing = self.store.requests, self.cards.routing
+
+        async def started_in(deployment: str) -> list[Started]:
+            if not (
+                await requests.any_has_starter(deployment) and (person := await self.directory.person(user)).active
+            ):
+                return []
+            names = await patience.ask(deployment, partial(self.access.accounts(deployment).names_of, person))
+            return await requests.started_by(deployment, names or ())
+
+        found = await asyncio.gather(*map(started_in, ("", *routing.others)))
+        if not (started := [each for each in chain(*found) if each.key not in answerable]):
             return []
         person = await self.directory.person(user)
-        started = await self.store.requests.started_by(await self.access.airflow_names(person) if person.active else ())
-        if not (started := [each for each in started if each.key not in answerable]):
-            return []
         channels = await self.visibility.visible_to(person, {each.channel for each in started})
         threads: dict[str, list[str]] = defaultdict(list)
         for each in started:
@@ -93,7 +141,7 @@ class Inbox:
         sizes = {keys[0]: len(keys) for keys in islice(threads.values(), listing.OWN_RUNS + 1)}
         return [(self.cards.of(each), sizes[each.key]) for each in await self.store.requests.get_all(list(sizes))]
 
-    async def _answerable(self, user: str, place: Place) -> tuple[list[str], bool]:
+    async def _answerable(self, user: str, place: Place, patience: _Patience) -> tuple[list[str], bool]:
         """The keys of the requests that this person can see and may answer, most urgent first, and whether that is all.
 
         Answering as the person takes a call to Airflow for each DAG, so once the page is full the count is cut short.
@@ -113,7 +161,10 @@ class Inbox:
                 if len(keys) >= enough and monotonic() > stop_at:
                     return keys, False
                 some = list(islice(unjudged, _JUDGED_AT_ONCE))
-                checks = (self.access.parts_for_inbox(Terms.model_validate_json(terms), person) for terms in some)
+                checks = (
+                    patience.ask(terms.deployment, partial(self.access.parts_for_inbox, terms, person))
+                    for terms in map(Terms.model_validate_json, some)
+                )
                 parts |= dict(zip(some, await asyncio.gather(*checks), strict=True))
             if (fits := parts[candidate.terms]) is not None and would_count(candidate.terms, candidate.votes, fits):
                 keys.append(candidate.key)

@@ -10,7 +10,7 @@ from hitl_slack_bot.core import placement
 from hitl_slack_bot.core.events import Placed
 from hitl_slack_bot.core.message import Urgency
 from hitl_slack_bot.core.routes import Routing
-from hitl_slack_bot.core.snapshot import Snapshot
+from hitl_slack_bot.core.snapshot import Snapshot, deployment_of
 from hitl_slack_bot.lookups.access import Access
 from hitl_slack_bot.runtime.queues import Lanes, shard
 from hitl_slack_bot.runtime.timing import Clock
@@ -28,6 +28,9 @@ _FRESH_FOR = 120
 
 @dataclass
 class Intake:
+    """For one deployment."""
+
+    deployment: str
     requests: Requests
     source: Source
     tracker: Tracker
@@ -46,10 +49,12 @@ class Intake:
         self._backlog = asyncio.Semaphore(_CALLS_FOR_BACKLOG)
 
     async def start(self) -> None:
-        self.source.watch(self.workers, await self.requests.open(), self)
+        known = {key: at for key, at in (await self.requests.open()).items() if deployment_of(key) == self.deployment}
+        self.source.watch(self.workers, known, self)
         # If the last leader was pointed at the wrong Airflow, these never ended.
         for key in await self.requests.vanished_since(self.now() - 86_400):
-            self.vanished(key)
+            if deployment_of(key) == self.deployment:
+                self.vanished(key)
 
     def has_seen_all(self) -> bool:
         return self.source.has_listed_all() and not self._pending
@@ -71,11 +76,15 @@ class Intake:
 
     async def retry_unrouted(self) -> None:
         """A reload or a new tag can give a route to a request that had none."""
-        tags = await self.access.tags_of({each.attempt.path.dag_id for each in self._unrouted.values()})
+        tags = await self.access.tags_of(
+            self.deployment, {each.attempt.path.dag_id for each in self._unrouted.values()}
+        )
         for snapshot in self._unrouted.values():
             path = snapshot.attempt.path
             if (
-                route := self.routing.route_for(path.dag_id, path.task_id, tags.get(path.dag_id, ()))
+                route := self.routing.of(self.deployment).route_for(
+                    path.dag_id, path.task_id, tags.get(path.dag_id, ())
+                )
             ) and route.channel:
                 self.appeared(snapshot, newest=False)
 
@@ -91,7 +100,7 @@ class Intake:
                 del self._pending[key]
 
     async def _take_up(self, snapshot: Snapshot, seen_at: float) -> None:
-        log_context(snapshot.attempt.path)
+        log_context(snapshot.attempt)
         arrival = await self.source.describe(snapshot, seen_at)
         if isinstance(arrival, Unrouted):
             self._note_unrouted(snapshot, arrival)

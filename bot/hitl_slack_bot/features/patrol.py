@@ -42,7 +42,7 @@ class Patrol:
         self._last = keys[0]
         self.queue_review(self._last)
         if (request := await self.store.requests.get(self._last)) and not request.outcome:
-            log_context(request.path)
+            log_context(request.attempt)
             if request.group:
                 await self._check(request.key, request.group, (await self.store.requests.tally(request.group)).votes_id)
             if request.card:

@@ -12,10 +12,10 @@ from hitl_slack_bot.core.events import Placed, VotesTakenBack
 from hitl_slack_bot.core.message import Note, Urgency
 from hitl_slack_bot.core.placement import Move
 from hitl_slack_bot.core.policy import closed_by_rules
-from hitl_slack_bot.core.question import fingerprint
 from hitl_slack_bot.core.request import Request, Terms
 from hitl_slack_bot.core.routes import Routing
 from hitl_slack_bot.core.rules import rules_for
+from hitl_slack_bot.core.snapshot import deployment_of
 from hitl_slack_bot.lookups.access import Access
 from hitl_slack_bot.lookups.channels import Channels
 from hitl_slack_bot.lookups.visibility import Visibility
@@ -31,10 +31,6 @@ from hitl_slack_bot.tracking.tracker import Tracker
 
 REVIEWED = "reviewed"
 """The fact that names the settings with which every open card was last drawn."""
-
-
-def settings_fingerprint(routing: Routing, airflow_url: str, public_url: str | None) -> str:
-    return fingerprint(routing, airflow_url, public_url)
 
 
 def _people(routing: Routing) -> list[Mapping[str, str]]:
@@ -60,15 +56,14 @@ class Review:
         self._unrecorded_settings: str | None = None
         self._reviewed_routing = deepcopy(self.routing)
 
-    async def start(self, settings: str, with_votes: list[str], every: float) -> None:
+    async def start(self, settings: str, with_votes: list[str]) -> None:
         if (await self.store.facts()).get(REVIEWED) != settings:
             await self.transactions.remember(REVIEWED, "")
             self._unrecorded_settings = settings
             for key in await self.store.requests.open():
                 self.queue(key)
         for key in with_votes:
-            self._lanes.put("votes", key)
-        self.workers.every(every, "review round", self._round)
+            self._lanes.put((deployment_of(key), "votes"), key)
 
     async def follow_reload(self, settings: str) -> None:
         """Reviews only the requests whose rules a reload has changed."""
@@ -83,7 +78,7 @@ class Review:
         self._reviewed_routing, self._unrecorded_settings = now, settings
 
     def queue(self, key: str) -> None:
-        self._lanes.put("", key)
+        self._lanes.put(deployment_of(key), key)
 
     async def before_answer(self, request: Request) -> Request:
         """The part of a review that an answer cannot wait for. The caller holds the request's lock."""
@@ -92,13 +87,13 @@ class Review:
         is_misplaced = placement.is_misplaced(current, rules_for(current.terms, self.routing))
         return await self._apply(request) if is_misplaced or current != request else request
 
-    async def _round(self) -> None:
+    async def round(self, deployment: str) -> None:
         """Requests share their terms, so each set is judged once, and only those whose verdict changed are read."""
         if self._unrecorded_settings and not self._lanes:
             await self.transactions.remember(REVIEWED, self._unrecorded_settings)
             self._unrecorded_settings = None
-        stored = {pair: Terms.model_validate_json(pair[0]) for pair in await self.store.requests.open_terms()}
-        tags = await self.access.tags_of({terms.dag_id for terms in stored.values()})
+        stored = {pair: Terms.model_validate_json(pair[0]) for pair in await self.store.requests.open_terms(deployment)}
+        tags = await self.access.tags_of(deployment, {terms.dag_id for terms in stored.values()})
         await self._queue_all({pair for pair, t in stored.items() if set(tags.get(t.dag_id, t.tags)) != set(t.tags)})
         has_buttons = {pair: not await self.access.why_no_buttons(terms) for pair, terms in stored.items()}
         await self._queue_all({pair for pair in stored if has_buttons[pair] != (pair[1] == "waiting")})

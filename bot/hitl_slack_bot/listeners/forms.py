@@ -36,7 +36,7 @@ class Forms:
         action, user = payload["actions"][0], payload["user"]["id"]
         if (request := await self.requests.get(action["value"])) is None:
             return notes.UNKNOWN
-        log_context(request.path)
+        log_context(request.attempt)
         detail, state = detail_of(action), FormState(key=request.key, chosen=None, place=place_of(payload))
         if action["action_id"] == Verb.AGREE.id(detail):
             state = state.but(proposal_id=detail)
@@ -60,14 +60,15 @@ class Forms:
         if note := await self._obstacle(request, user, state):
             return note_view(note)
         more = {"callback_id": Verb.FORM.value, "private_metadata": state.model_dump_json()}
-        question = request.question
+        card = self.cards.of(request)
+        question = request.question.but(subject=card.named(request.question.subject))
         if state.proposal_id:
             if request.proposal is None or state.proposal_id != request.proposal_id:
                 return note_view(notes.PROPOSAL_GONE)
-            return reason.reason_view(request.subject, quoted(request.proposal.options), **more)
+            return reason.reason_view(card.subject, quoted(request.proposal.options), **more)
         view = await asyncio.to_thread(form.form_view, question, chosen=state.chosen, withheld=request.withheld, **more)
         chosen = () if state.chosen is None else (question.options[state.chosen],)
-        view["blocks"] += reason.reason_inputs(self.cards.of(request).rules, question, chosen)
+        view["blocks"] += reason.reason_inputs(card.rules, question, chosen)
         return view
 
     async def _obstacle(self, request: Request, user: str, state: FormState) -> Note | None:

@@ -59,7 +59,7 @@ class Reading:
             if (archived := await self.archive.get(key)) is None:
                 return notes.UNKNOWN
             request, channel = archived
-        log_context(request.path)
+        log_context(request.attempt)
         whole = self._whole(request, channel, payload["user"]["id"], place_of(payload))
         await self.responder.open_when_ready(payload, whole)
         return None

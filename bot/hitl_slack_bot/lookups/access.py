@@ -1,43 +1,39 @@
 """Looks up what the policy needs to know, and asks it."""
 
 import asyncio
-from collections.abc import Collection, Iterable
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Literal
 
-from async_lru import alru_cache
 from cachetools import TTLCache
 
 from hitl_slack.names import is_email, is_group
 from hitl_slack_bot.core import policy
 from hitl_slack_bot.core.policy import Account, Eligibility, NotListed, Person, Roster
-from hitl_slack_bot.core.question import AirflowUser
 from hitl_slack_bot.core.request import Request, Terms, Who
 from hitl_slack_bot.core.routes import Routing, UnreadableRoutes
 from hitl_slack_bot.core.rules import Policy, rules_for
 from hitl_slack_bot.core.snapshot import UNKNOWN_STARTER
+from hitl_slack_bot.lookups.accounts import Accounts
 from hitl_slack_bot.runtime.timing import monotonic
 from hitl_slack_bot.slack.directory import Directory
-from hitl_slack_bot.sources.airflow import AirflowClient, AirflowError, AirflowMisconfigured
+from hitl_slack_bot.sources.airflow import AirflowClient, AirflowError
 from hitl_slack_bot.sources.source import Source
-
-# The plugin's check needs a DAG's id, but not a real one to say who a user is.
-_ANY_DAG = "any"
 
 _LOOKED_UP_SINGLY = 10
 
-_Check = tuple[tuple[str, str], str, tuple[str, ...]]
-
 
 class Access:
-    def __init__(self, directory: Directory, airflow: AirflowClient, source: Source, routing: Routing) -> None:
+    def __init__(
+        self, directory: Directory, airflows: Mapping[str, AirflowClient], source: Source, routing: Routing
+    ) -> None:
         self._source = source
         self._earlier: TTLCache[object, tuple[Who, ...] | None] = TTLCache(1_024, 2, monotonic)
         self._directory = directory
-        self._airflow = airflow
+        self._airflows = airflows
         self._routing = routing
-        self._recent_account = alru_cache(4_096, ttl=20)(self._account)
+        self.accounts = cache(lambda deployment: Accounts(directory, airflows.get(deployment), routing.of(deployment)))
 
     async def eligibility(self, terms: Terms, user: str, *, fresh: bool = False) -> Eligibility:
         """With `fresh`, Airflow is asked again even if it was a moment ago."""
@@ -45,7 +41,7 @@ class Access:
 
         async def who() -> tuple[Person, Account | None]:
             person = await self._directory.person(user)
-            return person, await self._account_of(person, terms, fresh=fresh)
+            return person, await self.accounts(terms.deployment).of(person, terms, fresh=fresh)
 
         try:
             roster, (person, account) = await asyncio.gather(self.roster(terms, rules), who())
@@ -54,7 +50,8 @@ class Access:
             if policy.unlisted(rules, roster, person):
                 return NotListed(terms, rules, roster, person, None, None)
             raise
-        return Eligibility(terms, rules, roster, person, account, policy.airflow_identity(person, self._routing))
+        identity = policy.airflow_identity(person, self._routing.of(terms.deployment))
+        return Eligibility(terms, rules, roster, person, account, identity)
 
     async def parts_for_inbox(self, terms: Terms, person: Person) -> tuple[str, ...] | None:
         """The parts that this person may sign for, or None if they may not answer. The request has buttons.
@@ -62,45 +59,47 @@ class Access:
         It looks up nobody else: Slack allows too few such calls.
         """
         rules = rules_for(terms, self._routing)
-        starter = policy.slack_names(terms.starter, self._routing) if terms.starter else []
+        starter = policy.slack_names(terms.starter, self._routing.of(terms.deployment)) if terms.starter else []
         starter_ids = frozenset([person.id] if {person.id, person.email} & set(starter) else [])
         earlier = frozenset(who.slack_user for who in terms.earlier_approvers or () if who.slack_user)
         roster = Roster(await self._members(rules, emails=False), starter_ids, earlier_ids=earlier)
         if policy.closed_by_rules(terms, rules) or policy.unlisted(rules, roster, person):
             return None
-        account = await self._account_of(person, terms, fresh=False)
+        account = await self.accounts(terms.deployment).of(person, terms, fresh=False)
         refusal = policy.personal_refusal(terms, rules, roster, person, account, rejecting=False)
         return None if refusal else policy.parts_of(rules, roster, person)[0]
 
     async def with_current_tags(self, request: Request) -> Request:
         """A DAG's tags can change at any time, and with them its route."""
-        if not self._routing.uses_tags:
+        terms = request.terms
+        if not self._routing.of(terms.deployment).uses_tags:
             return request
-        return request.but(terms=request.terms.but(tags=await self._airflow.tags(request.terms.dag_id)))
+        return request.but(terms=terms.but(tags=await self._airflows[terms.deployment].tags(terms.dag_id)))
 
     async def with_earlier_approvers(self, request: Request) -> Request:
         """The tasks that `not_approver_of` names can be cleared and approved again."""
         if not (task_ids := rules_for(request.terms, self._routing).not_approver_of):
             return request
         # The indexes of a mapped task would each ask the same.
-        if (run := (request.path.dag_id, request.path.run_id, task_ids)) in self._earlier:
+        if (run := (request.terms.deployment, request.path.dag_id, request.path.run_id, task_ids)) in self._earlier:
             found = self._earlier[run]
         else:
             found = self._earlier[run] = await self._source.approvers_of(request, task_ids)
         return request.but(terms=request.terms.but(earlier_approvers=found))
 
-    async def tags_of(self, dags: Collection[str]) -> dict[str, tuple[str, ...]]:
+    async def tags_of(self, deployment: str, dags: Collection[str]) -> dict[str, tuple[str, ...]]:
         """Empty when no route looks at tags. A DAG that was just deleted is left out."""
-        if not self._routing.uses_tags:
+        if not self._routing.of(deployment).uses_tags:
             return {}
+        airflow = self._airflows[deployment]
         if len(dags) > _LOOKED_UP_SINGLY:
-            return await self._airflow.dags()
-        found = await asyncio.gather(*map(self._airflow.tags, dags), return_exceptions=True)
+            return await airflow.dags()
+        found = await asyncio.gather(*map(airflow.tags, dags), return_exceptions=True)
         return {dag: tags for dag, tags in zip(dags, found, strict=True) if isinstance(tags, tuple)}
 
     async def answering_account(self, clicker: Eligibility) -> str | None:
         """The id of the Airflow user whom this person's answer will be recorded under."""
-        return clicker.account.id if clicker.account else await self._airflow.account_id()
+        return clicker.account.id if clicker.account else await self.accounts(clicker.terms.deployment).bot()
 
     async def with_verdict(self, request: Request) -> Request:
         """With why its card offers no answer, if so, and whether Airflow would refuse one too."""
@@ -131,52 +130,38 @@ class Access:
 
     async def _dead_end(self, terms: Terms) -> Literal["assigned", "guarded"] | None:
         rules = rules_for(terms, self._routing)
-        if terms.assignees and {user.id for user in terms.assignees} == {await self._airflow.account_id()}:
+        if terms.assignees and {user.id for user in terms.assignees} == {await self.accounts(terms.deployment).bot()}:
             return "assigned"
         starter_is_lost = not rules.self_approval and terms.starter == UNKNOWN_STARTER
         needs_slack = rules.approvals > 1 or rules.sign_off or starter_is_lost or terms.earlier_approvers is None
         needs_slack = needs_slack or isinstance(rules.route, UnreadableRoutes)
-        return "guarded" if needs_slack and await self._airflow.is_guarded() else None
+        return "guarded" if needs_slack and await self.accounts(terms.deployment).is_guarded() else None
 
     async def _is_listed(self, rules: Policy, roster: Roster, user: str) -> bool:
         person = await self._directory.bystander(user)
         return person.active and policy.unlisted(rules, roster, person) is None
 
     async def roster(self, terms: Terms, rules: Policy) -> Roster:
+        accounts = self.accounts(terms.deployment)
         guards_starter = terms.starter is not None and not rules.self_approval
-        earlier = {who: await self._accounts_of(who) for who in terms.earlier_approvers or () if rules.not_approver_of}
+        earlier = {
+            who: await accounts.of_answerer(who) for who in terms.earlier_approvers or () if rules.not_approver_of
+        }
         return Roster(
             members=await self._members(rules),
             starter_ids=await self.starter(terms) if guards_starter else frozenset(),
-            bot_account=await self._airflow.account_id() if terms.assignees and not rules.as_person else None,
+            bot_account=await accounts.bot() if terms.assignees and not rules.as_person else None,
             earlier_ids=frozenset().union(*earlier.values()),
             unknown_approver=next((who.airflow_user or who.email for who in earlier if not earlier[who]), None),
         )
 
-    async def _accounts_of(self, who: Who) -> frozenset[str]:
-        """Every Slack account of someone who answered, in Slack or in Airflow."""
-        others = await self._in_slack("name", who.airflow_user) if who.airflow_user else frozenset()
-        return others.union(*[await self._directory.users(name) for name in (who.slack_user or who.email,) if name])
-
     async def starter(self, terms: Terms) -> frozenset[str]:
-        return await self._in_slack("name", terms.starter) if terms.starter else frozenset()
-
-    async def airflow_names(self, person: Person) -> set[str]:
-        """The names under which this person may have started a run. It looks up nobody else."""
-        if (identity := policy.airflow_identity(person, self._routing)) is None:
-            return set()
-        names = {identity[1]}
-        # An inbox must open while Airflow is down.
-        with suppress(AirflowError):
-            if self._routing.answer_as == "person" or await self._airflow.is_guarded():
-                names.add((await self._recent_account((identity, _ANY_DAG, ()))).username or identity[1])
-        return names
-
-    async def slack_accounts(self, user: AirflowUser) -> frozenset[str]:
-        return await self._in_slack("id", user.id)
+        return await self.accounts(terms.deployment).in_slack("name", terms.starter) if terms.starter else frozenset()
 
     async def assignees(self, terms: Terms) -> frozenset[str]:
-        found = await asyncio.gather(*(self._in_slack("id", user.id) for user in terms.assignees))
+        found = await asyncio.gather(
+            *(self.accounts(terms.deployment).in_slack("id", user.id) for user in terms.assignees)
+        )
         return frozenset().union(*found)
 
     async def expected(self, request: Request) -> frozenset[str]:
@@ -205,25 +190,3 @@ class Access:
     async def _members(self, rules: Policy, *, emails: bool = True) -> dict[str, frozenset[str]]:
         names = {name for name in rules.names if is_group(name) or (emails and is_email(name))}
         return dict(zip(names, await asyncio.gather(*map(self._directory.members, names)), strict=True))
-
-    async def _account_of(self, person: Person, terms: Terms, *, fresh: bool) -> Account | None:
-        identity = policy.airflow_identity(person, self._routing)
-        if self._routing.answer_as != "person" or identity is None:
-            return None
-        ask = self._account if fresh else self._recent_account
-        return await ask((identity, terms.dag_id, tuple(each.id for each in terms.assignees)))
-
-    async def _in_slack(self, kind: str, value: str) -> frozenset[str]:
-        """The Slack accounts of an Airflow user. Only the plugin can tell the bot their e-mail."""
-        username, email = value, None
-        if self._routing.answer_as == "person" or await self._airflow.is_guarded():
-            # Where the plugin is missing or cannot look people up, the request should still get its card.
-            with suppress(AirflowMisconfigured):
-                account = await self._recent_account(((kind, value), _ANY_DAG, ()))
-                username, email = account.username or username, account.email
-        names = policy.slack_names(username, self._routing) + ([email.lower()] if email else [])
-        return frozenset().union(*await asyncio.gather(*map(self._directory.users, names)))
-
-    async def _account(self, check: _Check) -> Account:
-        said = await self._airflow.may_answer(*check)
-        return Account(None if said.allowed else said.reason or "refused", said.user_id, said.username, said.email)

@@ -19,4 +19,4 @@ class Cards:
         rules = rules_for(request.terms, self.routing)
         if is_misplaced(request, rules):
             rules = replace(rules, link_only=True)
-        return Card(request, rules, self.source.links(request))
+        return Card(request, rules, self.source.links(request), airflow=self.routing.of(request.terms.deployment).name)

@@ -6,12 +6,13 @@ from collections.abc import Awaitable, Callable, Hashable
 from typing import Any
 from weakref import WeakValueDictionary
 
+from hitl_slack_bot.core.snapshot import deployment_of
 from hitl_slack_bot.runtime.workers import LONGEST_BACKOFF, Workers
 
 
-def shard(key: str, lanes: int) -> int:
-    """Spreads requests, whose keys are hexadecimal, over a fixed number of lanes."""
-    return int(key[0], 16) % lanes
+def shard(key: str, lanes: int) -> tuple[str, int]:
+    """Spreads requests, whose keys begin in hexadecimal, over a fixed number of lanes for each deployment."""
+    return deployment_of(key), int(key[0], 16) % lanes
 
 
 class Lanes:

@@ -62,10 +62,15 @@ class Card:
     sending: str | None = None
     """The person whose answer is on its way to Airflow."""
     owner: str | None = None
+    airflow: str = ""
+    """The name of its deployment, if that has one."""
 
     @property
     def subject(self) -> str:
-        return self.request.subject
+        return self.named(self.request.subject)
+
+    def named(self, text: str) -> str:
+        return wording.named(self.airflow, text)
 
     @property
     def link(self) -> str:
@@ -298,7 +303,7 @@ def link_button(url: str, tag: Tag | None = None) -> Block:
 
 def stub(card: Card) -> dict[str, Any]:
     """What a request leaves behind when it gets a new card. It does not say where: the channel may be private."""
-    line = "This request has moved to a newer card."
+    line = card.named("This request has moved to a newer card.")
     where = blocks.context(" · ".join(origin(card.request)))
     return blocks.content(line, [blocks.section(line), blocks.actions(link_button(card.link)), where])
 

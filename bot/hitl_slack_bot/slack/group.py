@@ -25,8 +25,8 @@ def parent(sample: Card, tally: Tally, *, partial: bool = False, followed: Card 
     request = sample.request
     total = sum(tally.counts.values())
     still_open = tally.counts.get("waiting", 0) + tally.counts.get("no_buttons", 0)
-    heading = f"{shorten(request.path.task_id, 120)}: {count(total, 'request')}"
-    example = shorten(sample.subject, _SUBJECT) + (f"\n…and {total - 1:,} more" if total > 1 else "")
+    heading = sample.named(f"{shorten(request.path.task_id, 120)}: {count(total, 'request')}")
+    example = shorten(request.subject, _SUBJECT) + (f"\n…and {total - 1:,} more" if total > 1 else "")
 
     buttons = []
     if tally.counts.get("waiting"):
@@ -56,10 +56,10 @@ def parent(sample: Card, tally: Tally, *, partial: bool = False, followed: Card 
     return blocks.content(heading, layout)
 
 
-def forgotten_parent(task_id: str, link: str) -> dict[str, Any]:
+def forgotten_parent(title: str, link: str) -> dict[str, Any]:
     """For a parent found after a lost database, when none of its indexes waits any more."""
     line = blocks.section("Nothing here is waiting any more. Airflow has the answers.")
-    return blocks.content(task_id, [blocks.title(task_id), line, blocks.actions(link_button(link))])
+    return blocks.content(title, [blocks.title(title), line, blocks.actions(link_button(link))])
 
 
 def emptied_parent() -> dict[str, Any]:

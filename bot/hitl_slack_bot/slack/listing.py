@@ -6,7 +6,7 @@ from hitl_slack_bot.core.audit import AuditRecord
 from hitl_slack_bot.core.click import Place
 from hitl_slack_bot.core.runs import run_name
 from hitl_slack_bot.core.waiting import waits_for
-from hitl_slack_bot.core.wording import duration, quoted, shorten
+from hitl_slack_bot.core.wording import duration, named, quoted, shorten
 from hitl_slack_bot.slack import blocks
 from hitl_slack_bot.slack.actions import Verb
 from hitl_slack_bot.slack.blocks import Block, button, paragraph, span
@@ -14,7 +14,7 @@ from hitl_slack_bot.slack.card import ROW, Card
 
 OWN_RUNS = 10
 _MOST_NAMED = 5
-_FRAME = 8
+_FRAME = 9
 PAGE = (blocks.VIEW_BLOCKS - _FRAME) // (ROW.blocks + 1)
 
 _DID = {"answered": "Answered", "voted": "Voted", "withdrew": "Withdrew a vote", "task_failed": "The task failed after"}
@@ -29,11 +29,14 @@ def listing(
     now: float,
     *,
     is_all: bool = True,
+    unreachable: Sequence[str] = (),
 ) -> Block:
     number = f"{total:,}" if is_all else f"{total:,} or more"
     layout = [blocks.title(f"Waiting for you: {number}" if total else "Nothing is waiting for you")]
     if not total:
         layout.append(blocks.context("This list holds the requests that you may answer, in channels that you can see."))
+    if unreachable:
+        layout.append(blocks.context(f"Not listed, as it does not answer just now: {', '.join(unreachable)}."))
     for card in cards:
         *row, about = card.draw(ROW)
         age = blocks.plain(f"waiting for {_age(card, now)}")
@@ -90,6 +93,8 @@ def _lines(decisions: Sequence[AuditRecord]) -> list[Block]:
     lines = []
     for record in decisions:
         did = shorten(f"{_DID[record.result]} {quoted(record.options)}".strip(), 120)
-        subject = shorten(record.subject or record.task_id or "", 120)
+        # The audit gives an Airflow with no name by its address.
+        airflow = "" if "/" in (record.deployment or "/") else record.deployment
+        subject = shorten(named(airflow or "", record.subject or record.task_id or ""), 120)
         lines += [span("\n"), span(did, bold=True), span(f" · {subject} · "), blocks.moment(record.at)]
     return lines[1:]

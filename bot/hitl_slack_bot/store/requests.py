@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Executable, Select, bindparam, case, exists, false, func, or_, select
+from sqlalchemy import ColumnElement, Executable, Select, bindparam, case, exists, false, func, or_, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hitl_slack_bot.core import form
@@ -14,6 +14,7 @@ from hitl_slack_bot.core.message import Tally
 from hitl_slack_bot.core.outcome import LONGEST_LOOK, VANISHED
 from hitl_slack_bot.core.question import fingerprint
 from hitl_slack_bot.core.request import THREAD_CARDS, Request, Vote
+from hitl_slack_bot.core.snapshot import key_suffix
 from hitl_slack_bot.store.database import Database
 from hitl_slack_bot.store.tables import clicks, messages, requests
 
@@ -25,6 +26,11 @@ _HAS_RUN = requests.c.data.contains('"run":{"state":"')
 _SUCCEEDED = requests.c.data.contains('"run":{"state":"succeeded","ended_at":')
 _ENDED = select(requests.c.key).where(requests.c.ended_at.is_not(None))
 _OPEN_DUE, _ENDED_DUE = _DUE.where(requests.c.ended_at.is_(None)), _DUE.where(requests.c.ended_at.is_not(None))
+
+
+def _of(deployment: str) -> ColumnElement[bool]:
+    key = requests.c.key
+    return key.endswith(key_suffix(deployment), autoescape=True) if deployment else ~key.contains("@")
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,9 +102,13 @@ class Requests:
     async def open_after(self, key: str, limit: int) -> list[str]:
         return await self._keys(select(requests.c.key).where(_OPEN, requests.c.key > key).order_by("key").limit(limit))
 
-    async def open_or_followed(self) -> AsyncIterator[Request]:
+    async def open_or_followed(self, deployment: str) -> AsyncIterator[Request]:
         """Those that wait, and those whose run has not succeeded."""
-        query = select(requests.c.key, requests.c.data).where(_OPEN | (_HAS_RUN & ~_SUCCEEDED)).order_by("key")
+        query = (
+            select(requests.c.key, requests.c.data)
+            .where(_OPEN | (_HAS_RUN & ~_SUCCEEDED), _of(deployment))
+            .order_by("key")
+        )
         after = ""
         while rows := await self._db.rows(query.where(requests.c.key > after).limit(100)):
             after = rows[-1].key
@@ -111,9 +121,10 @@ class Requests:
         rows = await self._db.rows(query.limit(1))
         return Request.model_validate_json(rows[0].data) if rows else None
 
-    async def open_terms(self) -> list[tuple[str, str]]:
+    async def open_terms(self, deployment: str | None = None) -> list[tuple[str, str]]:
         """Each pair of terms, as JSON, and status that open requests have."""
-        return [*await self._db.rows(select(requests.c.terms, requests.c.status).where(_OPEN).distinct())]
+        query = select(requests.c.terms, requests.c.status).where(_OPEN).distinct()
+        return [*await self._db.rows(query if deployment is None else query.where(_of(deployment)))]
 
     async def with_terms(self, pairs: set[tuple[str, str]]) -> list[str]:
         rows = await self._db.rows(select(requests.c.key, requests.c.terms, requests.c.status).where(_OPEN))
@@ -136,9 +147,11 @@ class Requests:
         # A look that is further off than any is ever set was set before the clock was put back.
         return keys + await self._keys(_ENDED.where(requests.c.wake_at > now + LONGEST_LOOK + 10)) if ended else keys
 
-    async def backlog(self) -> tuple[int, float | None]:
+    async def backlog(self, deployment: str) -> tuple[int, float | None]:
         """How many are open, and since when the oldest is."""
-        count, oldest = (await self._db.rows(select(func.count(), func.min(requests.c.seen_at)).where(_OPEN)))[0]
+        count, oldest = (
+            await self._db.rows(select(func.count(), func.min(requests.c.seen_at)).where(_OPEN, _of(deployment)))
+        )[0]
         return count, oldest
 
     async def candidates(self, user: str, group: str | None) -> list[Candidate]:
@@ -159,19 +172,21 @@ class Requests:
             for key, terms, target, channel_id, data in await self._db.rows(query)
         ]
 
-    async def any_has_starter(self) -> bool:
+    async def any_has_starter(self, deployment: str) -> bool:
         return bool(
-            await self._keys(select(requests.c.key).where(_OPEN, requests.c.terms.contains('"starter":"')).limit(1))
+            await self._keys(
+                select(requests.c.key).where(_OPEN, _of(deployment), requests.c.terms.contains('"starter":"')).limit(1)
+            )
         )
 
-    async def started_by(self, names: Collection[str]) -> list[Started]:
+    async def started_by(self, deployment: str, names: Collection[str]) -> list[Started]:
         """The open requests in runs that one of these Airflow users started, oldest first."""
         needles = [f'"starter":{json.dumps(name, ensure_ascii=False)},' for name in names]
         is_theirs = or_(false(), *(requests.c.terms.icontains(needle, autoescape=True) for needle in needles))
         query = (
             select(requests.c.key, requests.c.thread, func.coalesce(messages.c.channel_id, messages.c.target))
             .join_from(requests, messages, messages.c.id == requests.c.thread)
-            .where(_OPEN, is_theirs)
+            .where(_OPEN, _of(deployment), is_theirs)
         )
         return [Started(*row) for row in await self._db.rows(query.order_by(requests.c.created_at, requests.c.key))]
 

@@ -13,6 +13,7 @@ from hitl_slack_bot.core.evidence import rules_text
 from hitl_slack_bot.core.policy import slack_names
 from hitl_slack_bot.core.request import Request
 from hitl_slack_bot.core.routes import Routing, route_label
+from hitl_slack_bot.core.snapshot import deployment_of
 from hitl_slack_bot.slack.card import Card
 from hitl_slack_bot.store.audit import Addition, Span
 from hitl_slack_bot.store.store import Store
@@ -24,15 +25,18 @@ log = structlog.get_logger()
 class Auditor:
     store: Store
     routing: Routing
-    deployment: str
+    airflow_url: str
+    """Stands for the Airflow at AIRFLOW_HOST while it has no name."""
     slack_api_url: str
 
     def __post_init__(self) -> None:
         self._one_at_a_time = asyncio.Lock()
         self._logged: Span | None = None
 
-    async def add(self, connection: AsyncConnection, card: Card | None, record: AuditRecord) -> None:
-        record, texts = record.but(deployment=self.deployment), []
+    async def add(self, connection: AsyncConnection, card: Card | None, record: AuditRecord, key: str = "") -> None:
+        """`key` is that of a click on a request that the store does not hold."""
+        routing = self.routing.of(deployment_of(card.request.key if card else key))
+        record, texts = record.but(deployment=routing.name or self.airflow_url), []
         if card:
             request, link_only = card.request, card.rules.link_only
             shown, rules = request.question.model_dump_json(), rules_text(request, card.rules)
@@ -46,7 +50,7 @@ class Auditor:
                 shown=digest(shown),
                 rules=digest(rules),
             )
-        other_names = slack_names(record.airflow_user, self.routing) if record.airflow_user else ()
+        other_names = slack_names(record.airflow_user, routing) if record.airflow_user else ()
         await self.store.audit.extend(connection, [Addition(record, texts, other_names)])
 
     async def add_alone(self, card: Card, record: AuditRecord) -> None:

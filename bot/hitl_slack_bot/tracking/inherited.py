@@ -8,9 +8,10 @@ from async_lru import alru_cache
 from hitl_slack_bot.core.click import Click
 from hitl_slack_bot.core.message import Delivery, Urgency
 from hitl_slack_bot.core.request import Request
+from hitl_slack_bot.core.routes import Routing
+from hitl_slack_bot.lookups.access import Access
 from hitl_slack_bot.slack.api import SlackRefused
 from hitl_slack_bot.slack.history import Found, History
-from hitl_slack_bot.sources.airflow import AirflowClient
 from hitl_slack_bot.store.store import Store
 
 _CLOCK_SKEW = 5
@@ -38,8 +39,8 @@ class _Verdict:
 class Inherited:
     store: Store
     history: History
-    airflow: AirflowClient
-    as_person: bool
+    access: Access
+    routing: Routing
     began: float
 
     def __post_init__(self) -> None:
@@ -88,14 +89,15 @@ class Inherited:
 
     async def with_answerers(self, request: Request) -> Request:
         """For an answer from before this leader. Airflow names one account; only the closed card names the people."""
-        outcome, airflow = request.outcome, self.airflow
+        outcome, deployment = request.outcome, request.terms.deployment
         if (
             not (outcome and outcome.by and request.card)
             or outcome.slack_users
             or outcome.at > self.began + _CLOCK_SKEW
         ):
             return request
-        if not self.as_person and outcome.by.id != await airflow.account_id():
+        as_bot = self.routing.of(deployment).answer_as == "bot"
+        if as_bot and outcome.by.id != await self.access.accounts(deployment).bot():
             return request
         delivery = await self.store.messages.get(request.card)
         card = delivery and await self._read(delivery)

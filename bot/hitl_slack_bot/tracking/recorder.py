@@ -80,6 +80,8 @@ class Recorder:
         redraw: bool = False,
     ) -> None:
         was, card = old.outcome if old else None, self.cards.of(new)
+        if old is None:
+            new = new.but(home=card.links.home)
         if new.outcome and card.rules.link_only and not new.terms.hidden_by:
             # No review comes after the end, and a correction must not show more than the closed card did.
             new = new.but(terms=new.terms.but(hidden_by="rule"))
@@ -110,7 +112,7 @@ class Recorder:
             log.info("request ended", outcome=new.status)
             if new.outcome.kind == "answered":
                 waited = max(new.outcome.at - new.seen_at, 0)
-                self.metrics.decision.labels(route_label(card.rules.route)).observe(waited)
+                self.metrics.decision.labels(card.airflow, route_label(card.rules.route)).observe(waited)
 
     async def record_unknown(self, settled: ClickSettled) -> None:
         """For a click on a request that the store does not hold."""
@@ -233,8 +235,8 @@ class _Writer:
             sent.append(await transaction.reply(request, "run failed", note, Urgency.SPARE))
         for user in ended.starters:
             # Once for the run, however many requests it had.
-            occasion = f"{request.path.dag_id}:{request.path.run_id}:{request.run.state}"
-            note = Note(text=f"Your {runs.run_name(request)} {news}.", link=link)
+            occasion = f"{request.terms.deployment}:{request.path.dag_id}:{request.path.run_id}:{request.run.state}"
+            note = Note(text=self.card.named(f"Your {runs.run_name(request)} {news}."), link=link)
             sent.append(await transaction.message(user, occasion, note, Urgency.SPARE))
         for message_id in sent if ended.maybe_told_since else ():
             # As after a post that got no reply, it is looked for in Slack before it is posted.
@@ -247,7 +249,8 @@ class _Writer:
         # The leader's transactions run one at a time, so exactly one index finds that it was the last.
         if not is_first or await requests.any_open(request.group, connection):
             return None
-        return notes.for_starter_of_many(request, await requests.tally(request.group, connection), self.card.run_link)
+        note = notes.for_starter_of_many(request, await requests.tally(request.group, connection), self.card.run_link)
+        return note.but(text=self.card.named(note.text))
 
     async def _audit(self, result: Result, at: float, answer: Answer | None, **more: Any) -> None:
         record = audit_record(self.card.request, result, at, answer, **more)
@@ -271,7 +274,7 @@ async def _settle(
         counted = sign_off.with_parts(card.rules, card.request.votes) if card and settled.result == "voted" else ()
         more = {"reason": reason, "batch": click.batch} | _about(settled.who or Who(slack_user=click.user), counted)
         record = audit_record(card.request if card else None, settled.result, transaction.now, settled.answer, **more)
-        await auditor.add(transaction.connection, card, record)
+        await auditor.add(transaction.connection, card, record, click.key)
     if note is None or click.batch:
         return
     note, occasion = card.concerning(note) if card else note, f"{click.key}:{click.id}"

@@ -30,7 +30,7 @@ class Tracker:
         """The stored request, which nothing else changes until the block ends."""
         async with self._locks(key):
             if request := await self.requests.get(key):
-                log_context(request.path)
+                log_context(request.attempt)
             yield request
 
     async def read(self, request: Request) -> Request:

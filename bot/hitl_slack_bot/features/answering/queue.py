@@ -1,9 +1,11 @@
 """Hands stored clicks to the answerer, one at a time for each request."""
 
 import asyncio
+from collections import defaultdict
 from dataclasses import dataclass
 
 from hitl_slack_bot.core.message import Urgency
+from hitl_slack_bot.core.snapshot import deployment_of
 from hitl_slack_bot.features.answering.answerer import Answerer, Tries
 from hitl_slack_bot.runtime.queues import Lanes, shard
 from hitl_slack_bot.runtime.timing import Timing, monotonic
@@ -27,7 +29,7 @@ class AnswerQueue:
 
     def __post_init__(self) -> None:
         self._lanes = Lanes(self.workers, "answer", self._work)
-        self._slots = asyncio.Semaphore(_AT_ONCE)
+        self._slots: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_AT_ONCE))
         self._began = monotonic()
         self._noticed: dict[int, float] = {}
         self._tries: dict[str, Tries] = {}
@@ -59,7 +61,7 @@ class AnswerQueue:
                     await transaction.redraw(request, Urgency.FRESH if key in slow else Urgency.CLOSING)
 
     async def _work(self, key: str, _: object) -> float | None:
-        async with self._slots:
+        async with self._slots[deployment_of(key)]:
             again = await self.answerer.answer(key, self._tries.setdefault(key, Tries(sent_at=self._began)))
         if again is None:
             self._tries.pop(key, None)

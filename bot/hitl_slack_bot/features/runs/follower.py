@@ -12,6 +12,7 @@ from hitl_slack_bot.core.events import RunEnded
 from hitl_slack_bot.core.message import Urgency
 from hitl_slack_bot.core.request import Outcome, Request, RunStatus
 from hitl_slack_bot.core.runs import RunDetails, RunId, differs, is_followed, is_news
+from hitl_slack_bot.core.snapshot import key_suffix
 from hitl_slack_bot.features.runs.listings import EndedRunsFeed, PausedDags
 from hitl_slack_bot.lookups.access import Access
 from hitl_slack_bot.runtime.queues import Lanes
@@ -40,6 +41,7 @@ class _Watched:
 
 @dataclass
 class RunFollower:
+    deployment: str
     runs: Runs
     store: Store
     transactions: Transactions
@@ -51,6 +53,7 @@ class RunFollower:
 
     def __post_init__(self) -> None:
         self._began = self.now()
+        self._read_until = _READ_UNTIL + key_suffix(self.deployment)
         self._watched: dict[str, _Watched] = {}
         self._is_loaded = False
         self._earliest_new = inf
@@ -67,6 +70,8 @@ class RunFollower:
         self.workers.every(every, "runs", self._round)
 
     def _note(self, request: Request) -> None:
+        if request.terms.deployment != self.deployment:
+            return
         was, outcome = self._watched.get(request.key), request.outcome
         if outcome and not is_followed(request.run, self.now()):
             self._watched.pop(request.key, None)
@@ -77,11 +82,11 @@ class RunFollower:
             self._earliest_new = min(self._earliest_new, outcome.at)
 
     async def _load(self) -> None:
-        async for request in self.store.requests.open_or_followed():
+        async for request in self.store.requests.open_or_followed(self.deployment):
             if not request.outcome or is_followed(request.run, self.now()):
                 self._watched.setdefault(request.key, _watched(request))
         answered = [each.outcome.at for each in self._watched.values() if each.outcome]
-        stored = (await self.store.facts()).get(_READ_UNTIL)
+        stored = (await self.store.facts()).get(self._read_until)
         self._stored_since = float(stored) if stored else None
         if answered:
             self._feed.rewind(self._stored_since or min(answered))
@@ -111,7 +116,7 @@ class RunFollower:
             self._earliest_new = inf
         # Not while reports are queued, which a crash would lose.
         if self._feed.since != self._stored_since and not self._reports:
-            await self.transactions.remember(_READ_UNTIL, str(self._feed.since or ""))
+            await self.transactions.remember(self._read_until, str(self._feed.since or ""))
             self._stored_since = self._feed.since
         if not followed:
             return
@@ -173,7 +178,7 @@ class RunFollower:
 
     async def _who_answered(self, outcome: Outcome | None) -> frozenset[str]:
         if outcome and outcome.by and not outcome.slack_users:
-            return await self.access.slack_accounts(outcome.by)
+            return await self.access.accounts(self.deployment).in_slack("id", outcome.by.id)
         return frozenset(outcome.slack_users if outcome else ())
 
 

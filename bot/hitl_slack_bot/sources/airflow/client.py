@@ -56,10 +56,12 @@ class AirflowClient:
         host: str,
         credentials: Credentials,
         *,
+        deployment: str = "",
         ca_file: Path | str | None = None,
         transport: httpx.AsyncBaseTransport | None = None,
         clock: Callable[[], float] = monotonic,
     ) -> None:
+        self.deployment = deployment
         self._http = Http(host, ca_file, transport)
         self._login = Login(credentials, self._http, clock)
         self._clock = clock
@@ -75,7 +77,6 @@ class AirflowClient:
         """The bot's own user, as `assigned_users` would name it."""
         self.routing = Routing()
         """Whose routes the plugin's guard is to hold."""
-        """What the plugin's guard should hold: `Routing.for_guard`."""
         self.is_guarded = alru_cache(ttl=_GUARD_CACHE_SECONDS)(self._is_guarded)
         """The plugin's guard runs, and holds this bot's routes."""
 

@@ -61,7 +61,7 @@ class HitlClient:
         if reply.is_missing:
             return Missing(task_exists=reply.detail.startswith("Human-in-the-loop"))
         with self.airflow.reading(reply, "read a request") as row:
-            snapshot = read_snapshot(row)
+            snapshot = self._snapshot(row)
             if snapshot is None or snapshot.attempt.path != path:
                 raise ValueError("not the request that was asked for")
             return snapshot
@@ -144,7 +144,7 @@ class HitlClient:
         tasks, requests = await asyncio.gather(
             self._rows("get_task_instances", run, task_id, "id"), self._rows("get_hitl_details", run, task_id, "ti_id")
         )
-        asked = {each.attempt.id: each for each in map(read_snapshot, requests) if each}
+        asked = {each.attempt.id: each for each in map(self._snapshot, requests) if each}
         return [(task.get("state"), asked.get(task.get("id", ""))) for task in tasks if task.get("task_id") == task_id]
 
     async def _rows(self, operation: str, run: TaskPath, task_id: str, order_by: str) -> list[Row]:
@@ -207,10 +207,13 @@ class HitlClient:
                 return response.model_copy(update={"answer": answer})
         raise refusals.answer_failure(reply, as_person=person is not None)
 
+    def _snapshot(self, row: Row) -> Snapshot | None:
+        return read_snapshot(row, self.airflow.deployment)
+
     async def _page(self, query: Callable[[Server], Mapping[str, Any]]) -> Page:
         reply = await self.airflow.call("get_hitl_details", {"dag_id": "~", "dag_run_id": "~"}, query)
         with self.airflow.reading(reply, "list requests") as page:
-            snapshots = tuple(filter(None, map(read_snapshot, page["hitl_details"])))
+            snapshots = tuple(filter(None, map(self._snapshot, page["hitl_details"])))
             if skipped := len(page["hitl_details"]) - len(snapshots):
                 log.warning("Skipped requests that do not say which task asks them", count=skipped)
             return Page(snapshots=snapshots, total=page["total_entries"])

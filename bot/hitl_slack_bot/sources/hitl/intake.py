@@ -163,6 +163,7 @@ def new_request(
     terms = Terms(
         dag_id=path.dag_id,
         task_id=path.task_id,
+        deployment=snapshot.attempt.deployment,
         tags=tags,
         starter=starter,
         assignees=snapshot.assignees,

@@ -17,14 +17,20 @@ MAX_DEPTH = 40
 _PLACEHOLDER = Question(subject="A request that can be read only in Airflow", options=())
 
 
-def read_snapshot(row: Row) -> Snapshot | None:
+def read_snapshot(row: Row, deployment: str = "") -> Snapshot | None:
     """None when the row does not even say which attempt it is."""
     try:
         task = row["task_instance"]
         path = read_path(task)
         read_time(row["created_at"])
         known = {
-            "attempt": Attempt(path=path, id=task["id"], created_at=row["created_at"], try_number=task["try_number"]),
+            "attempt": Attempt(
+                path=path,
+                id=task["id"],
+                created_at=row["created_at"],
+                try_number=task["try_number"],
+                deployment=deployment,
+            ),
             "state": task["state"],
             "waiting": task["state"] in WAITING_STATES and not row.get("responded_at"),
             "ended_at": read_time(task["end_date"]).timestamp() if task.get("end_date") else None,

@@ -44,6 +44,7 @@ class Watch:
         self._next_sweep = 0.0
 
     def start(self, workers: Workers) -> None:
+        self._workers, self._last_poll = workers, self.metrics.last_poll.labels(workers.airflow)
         workers.every(self.timing.watch, "watch", self._poll)
         workers.every(self.timing.sweep, "sweep", self._reconcile, self._differs)
         workers.every(self.timing.sweep * 6, "version check", self.client.airflow.check_upgrade)
@@ -63,7 +64,7 @@ class Watch:
             # Anything can have happened unseen by the time that Airflow is back.
             self._must_list_all, self._total = True, None
             raise
-        self.metrics.last_poll.set_to_current_time()
+        self._last_poll.set_to_current_time()
         self._total = page.total
         self._report_new(page.snapshots, newest=True)
         if len(page.snapshots) == page.total:
@@ -114,7 +115,7 @@ class Watch:
         offset, total = 0, 1
         while offset < total:
             page = await self.client.waiting(limit=_PAGE, offset=offset, since=since, before=before)
-            self.metrics.expect_iteration("sweep", 600)
+            self._workers.expect_iteration("sweep", 600)
             self._report_new(page.snapshots, newest=False)
             unseen -= {each.attempt.key for each in page.snapshots}
             # A server may be set to give smaller pages than were asked for.
