@@ -88,13 +88,16 @@ class LocalAirflow:
     """By default all components, less the triggerer from 3.3 on, where waiting for a person does not need one."""
     progress: Progress = print
     port: int = 0
+    exclusive: bool = True
+    """Waits until no other runs on this machine, as two can starve a small one."""
 
     def __enter__(self) -> Self:
         self._running: dict[str, Process] = {}
         self.python = install(self.version, fab=self.auth == "fab", progress=self.progress) / "bin" / "python"
         with ExitStack() as stack:
-            one_at_a_time = Path(tempfile.gettempdir()) / "hitl-slack-airflow.lock"
-            stack.enter_context(lock(one_at_a_time, self.progress, "Waiting for another local Airflow to stop"))
+            if self.exclusive:
+                one_at_a_time = Path(tempfile.gettempdir()) / "hitl-slack-airflow.lock"
+                stack.enter_context(lock(one_at_a_time, self.progress, "Waiting for another local Airflow to stop"))
             home = self.home or stack.enter_context(tempfile.TemporaryDirectory(prefix="hitl-slack-airflow-"))
             self.folder = Path(home).resolve()
             self.port = self.port or free_port()
