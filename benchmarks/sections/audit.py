@@ -6,7 +6,6 @@ requests, with mapped tasks of 1,000 among them, while a click is stored and tak
 import asyncio
 import json
 import os
-import sys
 import tempfile
 import time
 from collections.abc import AsyncIterator
@@ -17,6 +16,7 @@ from random import Random
 import psutil
 
 from benchmarks.figures import Figure, require
+from benchmarks.rig.environments import bot_command
 from benchmarks.rig.stage import Rig
 from hitl_slack_bot.core.audit import audit_record
 from hitl_slack_bot.core.chain import digest
@@ -159,7 +159,7 @@ async def _prune(store: Store, size: int, random: Random) -> tuple[list[float], 
 
 async def _audit(url: str, *arguments: str) -> tuple[float, float, str]:
     """How long the command took, its peak memory in MB, and what it printed."""
-    command, environment = (sys.executable, "-m", "hitl_slack_bot", "audit"), {"HITL_SLACK_DATABASE_URL": url}
+    command, environment = (bot_command(), "audit"), {"HITL_SLACK_DATABASE_URL": url}
     began, peak = time.perf_counter(), 0
     child = await asyncio.create_subprocess_exec(
         *command, *arguments, env=os.environ | environment, stdout=asyncio.subprocess.PIPE

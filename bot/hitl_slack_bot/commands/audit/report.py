@@ -50,8 +50,8 @@ async def write_report(
         summary.add(record)
         if not only_charts:
             # A record from before the chain has no `request`. One of an unknown request has no `attempt` either.
-            decision = decisions.setdefault(record.request or record.attempt or entry.number, _Decision())
-            decision.add(entry, await evidence.of(entry))
+            key = record.attempt if record.attempt in decisions else record.request or record.attempt or entry.number
+            decisions.setdefault(key, _Decision()).add(entry, await evidence.of(entry))
     span = await audit.span()
 
     pages = Environment(
