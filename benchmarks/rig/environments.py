@@ -1,4 +1,4 @@
-"""The bot and the peer each run from an environment of their own, installed as a user would."""
+"""The bot runs from an environment of its own, installed as a user would."""
 
 import subprocess
 import sys

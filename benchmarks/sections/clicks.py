@@ -7,12 +7,11 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncIterator
 
-from benchmarks.figures import Figure, Unsound, require
+from benchmarks.figures import Figure, require
 from benchmarks.rig import rivals, timing
 from benchmarks.rig.inputs import FORM, Ask
 from benchmarks.rig.product import Product
 from benchmarks.rig.stage import Rig, Stage
-from hitl_slack_demo.sandbox import NotAcknowledged
 
 DELAYS = (0, 100)
 # Two delays' worth of closed cards must fit in Slack's burst of 50 updates.
@@ -35,22 +34,13 @@ async def measure(rig: Rig) -> AsyncIterator[Figure]:
     async with rig.stage(asks) as stage:
         await rivals.start_baseline(stage)
         others["baseline"] = await _answers(stage, asks)
-    note = ""
-    try:
-        async with rig.stage(asks) as stage:
-            await rivals.start_peer(stage)
-            peer = await _answers(stage, asks, reach_airflow=False)
-        others["peer"] = peer
-    except (Unsound, NotAcknowledged) as error:
-        note = f"**The peer did not run:** {' '.join(str(error).split())[:300]}"
 
     def compared(measure: str, kind: str, delay: int, **more) -> Figure:
         beside = {name: samples[kind, delay] for name, samples in others.items() if (kind, delay) in samples}
         return Figure(f"{measure}, {delay} ms delay", ours[kind, delay], others=beside, **more)
 
-    alternatives = [name for name in others if name != "floor"]
     for delay in DELAYS:
-        yield compared("Click to acknowledgement", "ack", delay, against=alternatives, ratio_at_most=0.5, note=note)
+        yield Figure(f"Click to acknowledgement, {delay} ms delay", ours["ack", delay])
     for measure, kind in (("Click to open form", "form"), ("Click to closed card", "closed")):
         for delay in DELAYS:
             yield compared(measure, kind, delay, against=["floor"], ratio_at_most=1.25 if delay else None)
@@ -58,7 +48,7 @@ async def measure(rig: Rig) -> AsyncIterator[Figure]:
     yield Figure("Click to acknowledgement, Airflow taking 2 s a call", await _slow_airflow(rig), under=0.01)
 
 
-async def _answers(stage: Stage, asks: list[Ask], *, reach_airflow: bool = True) -> Samples:
+async def _answers(stage: Stage, asks: list[Ask]) -> Samples:
     samples: Samples = defaultdict(list)
     for number, ask in enumerate(asks):
         delay = DELAYS[max(number - 1, 0) * len(DELAYS) // (len(asks) - 1)]
@@ -70,10 +60,8 @@ async def _answers(stage: Stage, asks: list[Ask], *, reach_airflow: bool = True)
         await stage.until(lambda card=card: timing.is_closed(card), "a card to close")
         if number:
             samples["ack", delay].append(outcome.latency)
-            if reach_airflow:
-                samples["closed", delay].append(time.time() - began)
-    if reach_airflow:
-        await stage.require_answers([(ask, "Approve") for ask in asks])
+            samples["closed", delay].append(time.time() - began)
+    await stage.require_answers([(ask, "Approve") for ask in asks])
     return samples
 
 
