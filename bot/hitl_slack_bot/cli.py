@@ -131,7 +131,8 @@ def status(style: str) -> None:
 
         logs.configure("error")
         export_proxies()
-        asyncio.run(status(load_settings(), _stdout(), style=style))
+        is_complete = asyncio.run(status(load_settings(), _stdout(), sys.stderr, style=style))
+    sys.exit(0 if is_complete else 1)
 
 
 def _stdout() -> TextIO:

@@ -25,11 +25,13 @@ def test_the_manifest_link_carries_the_manifest():
     assert unquote(re.search(r"manifest_yaml=(\S+)", README)[1]) == (ROOT / "manifest.yaml").read_text()
 
 
-@pytest.mark.parametrize("routes", ["# None yet", *samples("toml")])
+@pytest.mark.parametrize("routes", ["route = []", *samples("toml")])
 def test_the_readmes_settings_load_with_each_routes_sample(routes, tmp_path, monkeypatch):
     [written] = samples("ini")
     (tmp_path / "routes.toml").write_text(routes)
-    (tmp_path / ".env").write_text(f"{written}HITL_SLACK_CONFIG=routes.toml\n")
+    (tmp_path / "teams").mkdir()
+    (tmp_path / "teams/growth.toml").write_text("route = []")
+    (tmp_path / ".env").write_text(f"{written}HITL_SLACK_CONFIG=routes.toml\nHITL_SLACK_NAME=prod\n")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("os.environ", {})
     loaded = load_settings().routing.routes

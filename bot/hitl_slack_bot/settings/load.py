@@ -41,7 +41,7 @@ def load_settings(environment: Mapping[str, str] | None = None) -> Settings:
             airflows[deployment] = load_airflow(deployment, written)
     problems += _shared_addresses(airflows)
     with _collecting_into(problems):
-        _check_proxies(written)
+        check_proxies(written)
     routing, loader = Routing(), None
     if not problems:
         is_routed = settings.channel or settings.approvers is not None
@@ -172,7 +172,7 @@ def _unanswerable(routing: Routing) -> Iterator[str]:
             )
 
 
-def _check_proxies(written: Mapping[str, str]) -> None:
+def check_proxies(written: Mapping[str, str]) -> None:
     try:
         for scheme in ("https", "http"):
             proxy_for_scheme(scheme, written)

@@ -4,6 +4,7 @@ import re
 
 PREFIX = "HITL_SLACK_"
 _NAMED = re.compile(rf"{PREFIX}AIRFLOW__(.*?)__(.*)")
+_UNNAMED = re.compile(rf"\b(?:AIRFLOW_([A-Z][A-Z_]*)|{PREFIX}(ANSWER_AS))\b")
 
 
 def variable(deployment: str, field: str) -> str:
@@ -17,3 +18,8 @@ def split_variable(name: str) -> tuple[str, str] | None:
     """The deployment and the field, as written, in a variable of a named Airflow."""
     found = _NAMED.fullmatch(name)
     return (found[1].lower(), found[2].lower()) if found else None
+
+
+def with_variables_of(deployment: str, advice: str) -> str:
+    """Advice is written for the Airflow at AIRFLOW_HOST. This points it at another one's variables."""
+    return _UNNAMED.sub(lambda found: variable(deployment, found[1] or found[2]), advice) if deployment else advice

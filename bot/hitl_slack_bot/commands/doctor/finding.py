@@ -1,6 +1,6 @@
 """The result of one check."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from hitl_slack_bot.commands.terminal import inert
@@ -11,6 +11,9 @@ class Finding:
     mark: Literal["ok", "FAIL", "?"]
     subject: str
     text: str
+
+    def of(self, airflow: str) -> "Finding":
+        return replace(self, subject=f"[{airflow}] {self.subject}") if airflow else self
 
     def __str__(self) -> str:
         return inert(f"{self.mark:<4}  {self.subject}: {self.text}")

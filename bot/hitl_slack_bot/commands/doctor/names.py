@@ -1,7 +1,7 @@
 """Every channel and person that the routes name."""
 
 import asyncio
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass
 
 from hitl_slack.matching import fill
@@ -30,20 +30,22 @@ class Names:
     directory: Directory
     routing: Routing
     facts: Mapping[str, str]
-    airflow: AirflowClient | None
 
     async def check(self) -> list[Finding]:
+        """Leaves to `check_users` those who answer as themselves in some Airflow."""
         routes = self.routing.routes
         channels = dict.fromkeys(route.channel for route in routes if route.channel)
-        lists: list[Route | Part] = [*routes, *(part for route in routes for part in route.sign_off)]
-        approvers = dict.fromkeys(name for each in lists for name in each.approvers or ())
-        deputies = dict.fromkeys(name for each in lists for name in each.deputies if name not in approvers)
+        approvers = _answerers(routes)
+        users = {name for each in (self.routing, *self.routing.others.values()) for name in _users(each)}
         mentions = dict.fromkeys(name for route in routes for name in route.mention if name not in approvers)
         escalations = dict.fromkeys(name for route in routes for name in route.escalate_to if name not in approvers)
         return await asyncio.gather(
             *(_finding(f"Channel {name}", self._channel(name)) for name in channels),
-            *(_finding(f"Approver {name}", self._approver(name)) for name in approvers),
-            *(_finding(f"Deputy {name}", self._approver(name)) for name in deputies),
+            *(
+                _finding(f"{role} {name}", self._approver(name))
+                for name, role in approvers.items()
+                if name not in users
+            ),
             *(_finding(f"Mention of {name}", self._anyone(name)) for name in mentions),
             *(_finding(f"Escalation to {name}", self._anyone(name)) for name in escalations),
             *(
@@ -56,6 +58,12 @@ class Names:
                 for number, route in numbered(self.routing).items()
                 if route.sign_off
             ),
+        )
+
+    async def check_users(self, routing: Routing, airflow: AirflowClient | None) -> list[Finding]:
+        users = _users(routing).items()
+        return await asyncio.gather(
+            *(_finding(f"{role} {name}", self._user(name, routing, airflow)) for name, role in users)
         )
 
     async def _channel(self, name: str) -> str:
@@ -85,13 +93,18 @@ class Names:
         person = await self._person(name)
         if not person.member and is_email(name):
             raise _Wrong(f"a guest or outsider counts only by Slack user id: write {person.id}")
-        if self.routing.answer_as == "bot":
-            return f"is {person.id}"
-        if (identity := airflow_identity(person, self.routing)) is None:
+        return f"is {person.id}"
+
+    async def _user(self, name: str, routing: Routing, airflow: AirflowClient | None) -> str:
+        in_slack = await self._approver(name)
+        if name == EVERYONE or is_group(name):
+            return in_slack
+        person = await self._person(name)
+        if (identity := airflow_identity(person, routing)) is None:
             raise _Wrong(f"no e-mail that the bot can trust: give the Airflow username of {person.id} under [people]")
-        if self.airflow is None:
+        if airflow is None:
             return f"is {person.id} (not looked up in Airflow)"
-        if problem := await user_trouble(self.airflow, identity):
+        if problem := await user_trouble(airflow, identity):
             raise _Wrong(problem)
         return f"is {person.id}, and has an Airflow user"
 
@@ -136,6 +149,18 @@ class Names:
             if person is None:
                 raise _Wrong(f"part {part.name!r} cannot be met, as one person fills one place: name more people")
         return "there are enough different people for every part"
+
+
+def _answerers(routes: Sequence[Route]) -> dict[str, str]:
+    """Each name, with its role."""
+    lists: list[Route | Part] = [*routes, *(part for route in routes for part in route.sign_off)]
+    approvers = {name: "Approver" for each in lists for name in each.approvers or ()}
+    return approvers | {name: "Deputy" for each in lists for name in each.deputies if name not in approvers}
+
+
+def _users(routing: Routing) -> dict[str, str]:
+    """Those who need a user of their own in this Airflow."""
+    return _answerers([*filter(routing.applies, routing.routes)]) if routing.answer_as == "person" else {}
 
 
 async def _finding(subject: str, check: Awaitable[str]) -> Finding:

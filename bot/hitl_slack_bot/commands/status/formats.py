@@ -13,11 +13,13 @@ from hitl_slack_bot.commands.terminal import inert
 from hitl_slack_bot.core.wording import count, duration, shorten
 
 _WIDEST_CELL = 60
+_HEADINGS = ["AIRFLOW", "AGE", "DEADLINE", "CHANNEL", "WAITS FOR", "DAG", "TASK", "RUN"]
 
 
 def write_json(waiting: Sequence[Waiting], now: float, out: TextIO) -> None:
     records = [
         {
+            "airflow": each.airflow,
             **each.path.model_dump(exclude={"region"}),
             "subject": each.subject,
             "waiting_since": _iso(each.since),
@@ -39,7 +41,9 @@ def write_table(waiting: Sequence[Waiting], now: float, out: TextIO) -> None:
     if not waiting:
         print("Nothing is waiting.", file=out)
         return
-    rows = [["AGE", "DEADLINE", "CHANNEL", "WAITS FOR", "DAG", "TASK", "RUN"], *(_row(each, now) for each in waiting)]
+    rows = [_HEADINGS, *(_row(each, now) for each in waiting)]
+    if not any(each.airflow for each in waiting):
+        rows = [row[1:] for row in rows]
     widths = [max(map(wcswidth, column)) for column in zip(*rows, strict=True)]
     for row, remarks in zip(rows, [[], *map(_remarks, waiting)], strict=True):
         padded = (cell + " " * (width - wcswidth(cell)) for cell, width in zip(row, widths, strict=True))
@@ -54,6 +58,7 @@ WRITERS = {"table": write_table, "json": write_json}
 def _row(each: Waiting, now: float) -> list[str]:
     path, deadline = each.path, each.deadline
     cells = (
+        each.airflow,
         duration(now - each.since),
         deadline and (f"in {duration(deadline - now)}" if deadline > now else "passed"),
         each.channel,

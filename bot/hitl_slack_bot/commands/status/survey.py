@@ -9,6 +9,7 @@ from hitl_slack_bot.core.request import Request
 from hitl_slack_bot.core.rules import rules_for
 from hitl_slack_bot.core.snapshot import Snapshot, TaskPath
 from hitl_slack_bot.core.waiting import cure_for_no_buttons, waits_for
+from hitl_slack_bot.settings.variables import with_variables_of
 from hitl_slack_bot.slack.api import SlackApi, SlackError
 from hitl_slack_bot.slack.directory import Directory
 from hitl_slack_bot.sources.hitl.runs import HitlRuns
@@ -40,6 +41,7 @@ class Waiting:
     votes: int = 0
     paused: bool = False
     problem: Hindrance | None = None
+    airflow: str | None = None
 
 
 _NOT_TAKEN_UP = Hindrance(
@@ -75,7 +77,8 @@ class Survey:
             found |= zip(keys, await asyncio.gather(*map(self._look_into, page.snapshots)), strict=True)
             offset, total = offset + (len(page.snapshots) or _PAGE), page.total
         paused = await self._paused_dags() if found else set()
-        marked = (replace(each, paused=each.path.dag_id in paused) for each in found.values() if each)
+        name = self.source.routing.name or None
+        marked = (replace(each, paused=each.path.dag_id in paused, airflow=name) for each in found.values() if each)
         return sorted(marked, key=lambda each: each.since)
 
     async def _look_into(self, snapshot: Snapshot) -> Waiting | None:
@@ -109,7 +112,7 @@ class Survey:
         if not request.why_no_buttons:
             return None
         cure = cure_for_no_buttons(request, rules_for(request.terms, self.source.routing))
-        return Hindrance("no_buttons", request.why_no_buttons, cure)
+        return Hindrance("no_buttons", request.why_no_buttons, with_variables_of(request.attempt.deployment, cure))
 
     async def _why_not_posted(self, thread: str) -> Hindrance | None:
         head = await self.store.messages.get(thread)
