@@ -62,7 +62,9 @@ def test_any_request_gives_messages_and_views_that_slack_takes_and_that_ping_nob
         assert problems_in(marked(message["blocks"], card.request.key), "message") == []
         assert set(pings_in(message)) <= {"U0VOTER"}
     assert problems_in_view(whole_view(card)) == []
-    assert problems_in_view(listing.listing([card] * listing.PAGE, 99, Place(surface="home", page=1), [])) == []
+    assert (
+        problems_in_view(listing.listing([card] * listing.PAGE, 99, Place(surface="home", page=1), [], [], NOW)) == []
+    )
 
 
 def test_a_long_body_is_cut_to_the_budget_and_read_whole_behind_show_all():
