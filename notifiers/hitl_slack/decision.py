@@ -64,6 +64,13 @@ def people_behind(xcom: Any, attempt: str, answered_at: float) -> list[Decider] 
         return None
 
 
+def overridden(xcom: Any) -> list[str]:
+    """For an XCom that `people_behind` has accepted."""
+    while isinstance(xcom, str):
+        xcom = json.loads(xcom)
+    return [str(rule) for rule in rules] if isinstance(rules := xcom.get("overrode"), list) else []
+
+
 @dataclass(frozen=True)
 class Earlier:
     """One task instance that `not_approver_of` names."""

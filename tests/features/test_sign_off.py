@@ -7,7 +7,7 @@ import pytest
 from hitl_slack.rules import Part
 from hitl_slack_bot.core.routes import Route
 from tests.support.fake_airflow import notifier, param
-from tests.support.world import MANAGERS, OPEN, SLOW, story
+from tests.support.world import BY_ID, MANAGERS, OPEN, SLOW, story
 
 FINANCE = Part("Finance", ("@release-managers",))
 SECURITY = Part("Security", ("requester@example.com",))
@@ -45,6 +45,8 @@ async def test_someone_in_two_groups_counts_where_they_are_needed(world, in_orde
     assert "already counted" in world.told(world.approver)[0]
     await world.vote(world.second, card, "Approve too")
     assert "@U0APPROVER (Security), @U0SECOND (Finance)" in card.text
+    audited = [(each.result, each.slack_user, each.part) for each in await world.audit() if each.part]
+    assert audited[1:] == [("reassigned", "U0APPROVER", "Security"), ("answered", "U0SECOND", "Finance")]
 
 
 @story(replace(IN_ORDER, remind_after=600), timing=SLOW)
@@ -265,3 +267,67 @@ async def test_a_card_does_not_send_people_to_a_guard_that_will_refuse_them(worl
     await world.settle(65)
     _, card = await world.answerable_card(params={"key": param("", format="password")})
     assert "Answer this in Airflow" not in card.text and "override_users" in card.text
+
+
+@pytest.mark.parametrize(
+    ("plugin", "user", "overrode", "said"),
+    [
+        (True, "approver", [], "Airflow, went round the rule not_approver_of"),
+        (True, "admin", ["not_approver_of"], "Airflow, went round the rule not_approver_of"),
+        (True, "second-approver", [], None),
+        (False, "approver", [], "may have gone round the rule not_approver_of"),
+    ],
+)
+@pytest.mark.parametrize("people", [{}, {"U0APPROVER": "approver"}], ids=["by e-mail", "mapped"])
+@story(AFTER_MANAGER, MANAGERS, replicas=0, version="3.4.1")
+async def test_an_answer_under_a_full_name_is_judged_by_what_the_guard_noted(
+    world, people, plugin, user, overrode, said
+):
+    world.routing, world.airflow.plugin = replace(world.routing, people=people), plugin
+    await world.start()
+    await world.vote(world.approver, (await world.answerable_card(run_id="run", task_id="manager"))[1])
+    task, card = await world.answerable_card(run_id="run", task_id="pay", subject="Pay?")
+    task.answer_in_ui(user=user)
+    task.response["responded_by_user"] = {"id": "7", "name": "Full Name"}
+    if plugin:
+        task.decision["overrode"] = overrode
+    await world.settle()
+    assert said in card.text if said else "round" not in card.text and "✅" in card.text
+
+
+@story(IN_ORDER)
+async def test_a_part_that_a_change_of_route_opens_is_told_once(world):
+    _, card = await world.answerable_card()
+    await world.vote(world.approver, card)
+    before = pinged(world)
+    for _ in range(2):
+        await world.restart(replace(IN_ORDER, sign_off=(FINANCE, Part("Legal", ("U0VIEWER",)), SECURITY)))
+        await world.settle()
+    assert pinged(world) == [*before, "U0VIEWER"]
+
+
+@pytest.mark.parametrize(
+    ("rules", "people"),
+    [({"self_approval": False}, {"U0SECOND": "starter"}), ({}, dict.fromkeys(BY_ID.approvers, "one"))],
+)
+@story(replace(MANAGERS, approvers=(*BY_ID.approvers, "U0REQUESTER", "U0VIEWER"), approvals=3))
+async def test_a_vote_that_new_settings_rule_out_leaves_the_card(world, rules, people):
+    task, card = await world.answerable_card(starter="starter")
+    await world.vote(world.approver, card)
+    await world.vote(world.second, card, "Approve too")
+    world.routing = replace(world.routing, people=people)
+    await world.restart(replace(world.routing.routes[0], **rules))
+    await world.settle()
+    assert "1 of 3" in card.text and "taken back" in world.told(world.second)[0]
+    await world.vote(world.requester, card, "Approve too")
+    assert task.patches == []
+
+
+@story(replace(MANAGERS, not_approver_of=("misspelt",)))
+async def test_a_card_sends_people_to_airflow_again_once_the_guarded_rule_is_gone(world):
+    await world.settle(65)
+    _, card = await world.answerable_card()
+    assert "Nobody can approve" in card.text
+    await world.restart(replace(MANAGERS, link_only=True))
+    await world.settle()
+    assert "Answer this in Airflow" in card.text

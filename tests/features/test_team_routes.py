@@ -91,6 +91,19 @@ async def test_a_file_with_no_good_version_holds_its_requests_and_nobody_elses(w
     assert problems(world.leader) == 0
 
 
+@pytest.mark.parametrize(("default", "is_marked"), [("Approve", True), ("Reject", False)])
+@story(replicas=0)
+async def test_an_approval_that_nobody_gave_is_marked_while_the_teams_rules_are_unknown(
+    world, files, default, is_marked
+):
+    files[1].write_text("[[route")
+    await start(world, files[0])
+    _, card = await world.answerable_card(dag_id="growth_ads", timeout=20, defaults=[default])
+    await world.settle()
+    assert ("may have gone round" in card.text) == is_marked
+    assert ("bypassed" in [each.result for each in await world.audit()]) == is_marked
+
+
 @pytest.mark.parametrize("broken", [0, 1], ids=["main", "team"])
 @story(replicas=0)
 async def test_a_file_that_breaks_keeps_its_last_good_version(world, files, broken):

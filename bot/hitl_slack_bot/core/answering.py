@@ -112,9 +112,14 @@ def _count(progress: Progress, checked: Checked, now: float) -> Step:
     assert isinstance(checked.answer, Answer) and progress.read_at is not None
     if lapsed := frozenset(voter.person.id for voter in checked.voters if voter.refusal()):
         return TakeBack(lapsed)
+    if repeats := votes.repeats({voter.person.id: voter.vote.identity for voter in checked.voters}):
+        return TakeBack(repeats)
     # A voter's groups may have changed since they voted.
     current = {voter.person.id: voter.vote for voter in checked.voters}
-    earlier = tuple(current[vote.user].but(at=vote.at, reason=vote.reason) for vote in progress.request.votes)
+    earlier = tuple(
+        current[vote.user].but(at=vote.at, reason=vote.reason, audited_as=vote.audited_as)
+        for vote in progress.request.votes
+    )
     vote = checked.clicker.vote.but(at=progress.click.at, reason=progress.click.reason)
     counted = votes.cast(progress.request.but(votes=earlier), vote, checked.answer, checked.clicker.rules)
     if isinstance(counted, Note):

@@ -8,7 +8,16 @@ from hitl_slack_bot.core.question import Answer, Frozen
 from hitl_slack_bot.core.request import Request
 
 Result = Literal[
-    "answered", "voted", "withdrew", "refused", "late", "dropped", "unconfirmed", "task_failed", "bypassed"
+    "answered",
+    "voted",
+    "withdrew",
+    "refused",
+    "late",
+    "dropped",
+    "unconfirmed",
+    "task_failed",
+    "bypassed",
+    "reassigned",
 ]
 
 

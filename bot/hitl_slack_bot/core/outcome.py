@@ -84,7 +84,7 @@ def _end(request: Request, outcome: Outcome) -> Request:
 
 
 def _reopen(request: Request, now: float) -> Request:
-    reopened = request.but(outcome=None, sent=None, run=None, bypass=None, seen_at=now)
+    reopened = request.but(outcome=None, sent=None, run=None, bypass=None, guard_record=None, seen_at=now)
     if request.outcome and request.outcome.answer:
         # Before 3.4 an attempt that asks twice keeps its id and its first text, so an old form could not be told apart.
         terms = request.terms.but(obstacle=_ASKED_AGAIN)

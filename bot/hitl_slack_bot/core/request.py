@@ -55,6 +55,8 @@ class Vote(Frozen):
     part: str | None = None
     """The name of the part that the vote counted for. Like `deputy`, it is set when the answer is decided."""
     deputy: bool = False
+    audited_as: tuple[str | None, bool] = (None, False)
+    """`part` and `deputy` as they stood when the vote was cast."""
 
 
 class Sent(Frozen):
@@ -91,6 +93,13 @@ class Outcome(Frozen):
     votes: tuple[Vote, ...] = ()
     task: Literal["running", "done", "failed", "restarted", "skipped"] = "running"
     """What became of the task. The request is followed until this is no longer `running`."""
+
+
+class GuardRecord(Frozen):
+    """What the plugin's guard noted of an answer that was given in Airflow."""
+
+    who: Who
+    overrode: tuple[str, ...] = ()
 
 
 class RunStatus(Frozen):
@@ -141,6 +150,9 @@ class Request(Frozen):
     """Why Airflow would refuse an approval too, where the card offers none."""
     bypass: str | None = None
     """Says which rules the ending went round."""
+    guard_record: GuardRecord | None = None
+    open_parts: tuple[str, ...] = ()
+    """The parts of a sign-off in order whose people have been told that it is their turn."""
     proposal: Answer | None = None
     votes: tuple[Vote, ...] = ()
     sent: Sent | None = None

@@ -6,7 +6,7 @@ from typing import Literal
 
 from hitl_slack.matching import fill
 from hitl_slack.rules import Part
-from hitl_slack_bot.core.request import Vote
+from hitl_slack_bot.core.request import Request, Vote
 from hitl_slack_bot.core.rules import Policy
 
 Use = Literal["counts", "too_early", "not_needed"]
@@ -33,6 +33,12 @@ class Step:
 
 def checklist(rules: Policy, votes: Sequence[Vote]) -> list[Step]:
     return [step for parts in rules.sign_offs for step in _steps(parts, votes, rules.in_order)]
+
+
+def with_open_parts(request: Request, rules: Policy) -> Request:
+    takes_turns = rules.in_order and not (request.outcome or request.why_no_buttons)
+    names = {step.part.name for step in checklist(rules, request.votes) if step.is_open} if takes_turns else ()
+    return request.but(open_parts=tuple(sorted(names)))
 
 
 def is_met(rules: Policy, votes: Sequence[Vote]) -> bool:

@@ -1,7 +1,7 @@
 """From one person's click to an answer that enough people stand behind."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from hitl_slack_bot.core import form, notes, sign_off, wording
@@ -56,7 +56,8 @@ def cast(request: Request, vote: Vote, answer: Answer, rules: Policy) -> Decided
     if is_repeat:
         return Note(text="Your vote is already counted. It needs someone else's too.")
     if use == "counts":
-        return request.but(proposal=proposal, votes=votes)
+        marked = sign_off.with_parts(rules, votes)[-1]
+        return request.but(proposal=proposal, votes=(*request.votes, vote.but(audited_as=(marked.part, marked.deputy))))
     waits_for = wording.quoted(tuple(step.part.name for step in sign_off.checklist(rules, votes) if step.is_open))
     why = "Your part of the sign-off is not open yet." if use == "too_early" else "Your vote would fill no open place."
     return Note(text=why, advice=f"It waits for {waits_for}.")
@@ -67,6 +68,12 @@ def is_rejection(request: Request, click: Click) -> bool:
     if click.option is not None:
         return question.is_rejected_by(question.options[click.option :][:1])
     return click.answer is not None and question.is_rejected_by(click.answer.options)
+
+
+def repeats(identities: Mapping[str, str]) -> frozenset[str]:
+    """Of Slack users in the order of their votes, those who have turned out to be an earlier voter."""
+    first = {identity: user for user, identity in reversed([*identities.items()])}
+    return frozenset(identities) - frozenset(first.values())
 
 
 def without(request: Request, users: Collection[str]) -> Request:

@@ -121,6 +121,8 @@ class Review:
             new, lapsed = await self._reviewed(request), set[str]()
             if new.votes and not (new.why_no_buttons or new.outcome):
                 new, lapsed = await self.access.with_current_voters(new)
+            if not lapsed:
+                new = sign_off.with_open_parts(new, rules_for(new.terms, self.routing))
             people = await self._to_tell(new) if new.moves != request.moves else None
         except Outage:
             await self._hide_if_in_doubt(request)

@@ -15,6 +15,7 @@ from hitl_slack_bot.core.request import Request, Terms, Who
 from hitl_slack_bot.core.routes import Routing, UnreadableRoutes
 from hitl_slack_bot.core.rules import Policy, rules_for
 from hitl_slack_bot.core.snapshot import UNKNOWN_STARTER
+from hitl_slack_bot.core.votes import repeats
 from hitl_slack_bot.lookups.accounts import Accounts
 from hitl_slack_bot.runtime.timing import monotonic
 from hitl_slack_bot.slack.directory import Directory
@@ -79,7 +80,7 @@ class Access:
     async def with_earlier_approvers(self, request: Request) -> Request:
         """The tasks that `not_approver_of` names can be cleared and approved again."""
         if not (task_ids := rules_for(request.terms, self._routing).not_approver_of):
-            return request
+            return request.but(terms=request.terms.but(earlier_approvers=()))
         # The indexes of a mapped task would each ask the same.
         if (run := (request.terms.deployment, request.path.dag_id, request.path.run_id, task_ids)) in self._earlier:
             found = self._earlier[run]
@@ -119,13 +120,18 @@ class Access:
         return policy.why_no_buttons(terms, rules, roster)
 
     async def with_current_voters(self, request: Request) -> tuple[Request, set[str]]:
-        """With the parts that each voter may sign for today, and those voters who are no longer listed at all."""
+        """With the parts that each voter may sign for today, and those voters whose vote no longer counts."""
         rules = rules_for(request.terms, self._routing)
-        roster, votes = Roster(await self._members(rules)), []
+        roster, votes, names = await self.roster(request.terms, rules), [], {}
         for vote in request.votes:
-            fits, deputy_for = policy.parts_of(rules, roster, await self._directory.bystander(vote.user))
+            person = await self._directory.bystander(vote.user)
+            identity = policy.airflow_identity(person, self._routing.of(request.terms.deployment))
+            names[vote.user] = identity[1].lower() if identity else vote.user
+            fits, deputy_for = policy.parts_of(rules, roster, person)
             votes.append(vote.but(fits=fits, deputy_for=deputy_for))
         lapsed = {vote.user for vote in votes if not await self._is_listed(rules, roster, vote.user)}
+        lapsed |= roster.barred.intersection(names)
+        lapsed |= repeats({user: name for user, name in names.items() if user not in lapsed})
         return request.but(votes=tuple(votes)), lapsed
 
     async def _dead_end(self, terms: Terms) -> Literal["assigned", "guarded"] | None:

@@ -85,7 +85,8 @@ class Recorder:
         if new.outcome and card.rules.link_only and not new.terms.hidden_by:
             # No review comes after the end, and a correction must not show more than the closed card did.
             new = new.but(terms=new.terms.but(hidden_by="rule"))
-        events = (*outcome_events(was, new), *events, *await self._opened_parts(old, card))
+        new = sign_off.with_open_parts(new, card.rules)
+        events = (*outcome_events(was, new), *events, *await self._opened_parts(old, new))
         # Judged once, by the rules of the moment when the ending is first seen.
         is_news = not (was and was.answer) or any(isinstance(event, Answered) for event in events)
         if is_news and new.outcome != was and not new.bypass and (text := bypass(new, card.rules)):
@@ -119,14 +120,9 @@ class Recorder:
         async with self.transactions.begin() as transaction:
             await _settle(self.store, self.auditor, transaction, None, settled)
 
-    async def _opened_parts(self, old: Request | None, card: Card) -> list[PartOpened]:
-        def open_parts(request: Request | None) -> set[str]:
-            if request is None or request.outcome or request.why_no_buttons or not card.rules.in_order:
-                return set()
-            return {step.part.name for step in sign_off.checklist(card.rules, request.votes) if step.is_open}
-
-        opened = tuple(sorted(open_parts(card.request) - open_parts(old)))
-        return [PartOpened(opened, await self.access.expected(card.request))] if opened else []
+    async def _opened_parts(self, old: Request | None, new: Request) -> list[PartOpened]:
+        opened = tuple(name for name in new.open_parts if not (old and name in old.open_parts))
+        return [PartOpened(opened, await self.access.expected(new))] if opened else []
 
     async def _approvers(self, request: Request) -> frozenset[str]:
         """Everyone whose say was asked for: those who have voted, and those of every part."""
@@ -207,6 +203,10 @@ class _Writer:
         request, ended, sent = self.card.request, answered.outcome, self.card.request.sent
         if ended.slack_users:
             who = (sent and sent.who) or Who(slack_user=ended.slack_users[-1])
+            for vote in ended.votes:
+                if vote.user != who.slack_user and (vote.part, vote.deputy) != vote.audited_as:
+                    moved = _about(vote.who or Who(slack_user=vote.user), ended.votes)
+                    await self._audit("reassigned", ended.at, ended.answer, **moved)
             await self._audit("answered", ended.at, ended.answer, batch=sent and sent.batch, **_about(who, ended.votes))
             if sent and sent.given_up:
                 note = self.card.concerning(notes.confirmed_late(request, hidden=self.card.rules.link_only))

@@ -8,7 +8,7 @@ from cachetools import TTLCache
 
 from hitl_slack import decision
 from hitl_slack.decision import DECISION_KEY, Decider, Decision, Earlier, iso
-from hitl_slack_bot.core.request import Sent, Vote, Who
+from hitl_slack_bot.core.request import GuardRecord, Sent, Vote, Who
 from hitl_slack_bot.core.snapshot import Attempt, Response, Snapshot, TaskPath
 from hitl_slack_bot.runtime.timing import monotonic
 from hitl_slack_bot.sources.airflow import AirflowError, AirflowMisconfigured
@@ -67,11 +67,21 @@ class Decisions:
                 self._failed[attempt.key] = True
 
     async def stored_people(self, attempt: Attempt, answered_at: float) -> list[Decider] | None:
+        return decision.people_behind(await self._stored(attempt), attempt.id, answered_at)
+
+    async def guard_record(self, attempt: Attempt, answered_at: float) -> GuardRecord | None:
+        stored = await self._stored(attempt)
+        people = decision.people_behind(stored, attempt.id, answered_at)
+        if not people or people[0]["slack_user"]:
+            return None
+        return GuardRecord(who=Who.model_validate(people[0]), overrode=tuple(decision.overridden(stored)))
+
+    async def _stored(self, attempt: Attempt) -> object:
         try:
             found = await self._client.xcom(attempt.path, DECISION_KEY)
         except AirflowMisconfigured:
             return None
-        return decision.people_behind(found[0], attempt.id, answered_at) if found else None
+        return found[0] if found else None
 
     async def approvers_of(self, run: TaskPath, task_ids: Sequence[str]) -> tuple[Who, ...] | None:
         if not run.is_addressable:

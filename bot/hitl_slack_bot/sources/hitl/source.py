@@ -14,8 +14,9 @@ from hitl_slack.rules import Rules
 from hitl_slack_bot.core.message import Origin
 from hitl_slack_bot.core.outcome import observe
 from hitl_slack_bot.core.question import Question
-from hitl_slack_bot.core.request import Links, Request, Sent, Who
+from hitl_slack_bot.core.request import Links, Outcome, Request, Sent, Who
 from hitl_slack_bot.core.routes import Routing
+from hitl_slack_bot.core.rules import rules_for
 from hitl_slack_bot.core.snapshot import Attempt, Response, Snapshot, TaskPath
 from hitl_slack_bot.runtime.metrics import Metrics
 from hitl_slack_bot.runtime.timing import Clock, Timing, monotonic
@@ -98,7 +99,17 @@ class HitlSource:
         latest = observe(request, seen, self.now(), earlier)
         if isinstance(seen, Snapshot) and seen.attempt.key == request.key and seen.response:
             await self._record_late(request, seen.response)
+            return await self._with_guard_record(latest, request.outcome)
         return latest
+
+    async def _with_guard_record(self, request: Request, known: Outcome | None) -> Request:
+        """Read once for each answer given in Airflow, and only under a rule that turns on who gave it."""
+        ended, rules = request.outcome, rules_for(request.terms, self.routing)
+        if not (ended and ended.by) or ended.slack_users or (known and (known.at, known.by) == (ended.at, ended.by)):
+            return request
+        if rules.self_approval and not rules.not_approver_of:
+            return request
+        return request.but(guard_record=await self._decisions.guard_record(request.attempt, ended.at))
 
     async def _record_late(self, request: Request, response: Response) -> None:
         """The decision XCom is still to be written if the reply to the answer was lost, or the write failed."""
