@@ -33,7 +33,7 @@ def run() -> None:
         from hitl_slack_bot.settings import load_settings
 
         settings = load_settings()
-        logs.configure(settings.log_level)
+        logs.configure(settings.log_level, deployments=settings.routing.others)
         run.run(settings)
 
 

@@ -3,11 +3,14 @@
 import logging
 import re
 import sys
+from collections.abc import Collection
 from typing import TextIO
 
 import stamina
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
+
+from hitl_slack_bot.settings.variables import with_variables_of
 
 # Below the warning level, these libraries log whole requests, rows and signed URLs.
 _LIBRARIES = ("slack_sdk", "slack_bolt", "httpx", "httpcore", "aiohttp", "sqlalchemy", "aiosqlite", "psycopg")
@@ -30,7 +33,12 @@ _QUOTED = re.compile(
 )
 
 
-def configure(level: str, stream: TextIO | None = None) -> None:
+def configure(level: str, stream: TextIO | None = None, deployments: Collection[str] = ()) -> None:
+    def name_own_variables(logger: WrappedLogger, method: str, event: EventDict) -> EventDict:
+        if (name := event.get("airflow", "")) in deployments and isinstance(event.get("error"), str):
+            event["error"] = with_variables_of(name, event["error"])
+        return event
+
     stream = stream or sys.stderr
     renderer: Processor = (
         structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)
@@ -56,6 +64,7 @@ def configure(level: str, stream: TextIO | None = None) -> None:
             processors=[
                 structlog.stdlib.ProcessorFormatter.remove_processors_meta,
                 structlog.processors.format_exc_info,
+                name_own_variables,
                 _scrub,
                 renderer,
             ],

@@ -42,5 +42,6 @@ async def test_a_deployment_that_refuses_the_login_does_not_stop_the_start(sandb
         settings = {f"HITL_SLACK_AIRFLOW__STAGING__{name}": value for name, value in login.items()}
         bot = await stack.enter_async_context(BotProcess(tmp_path, sandbox, main.url, ROUTES, **settings))
         await bot.logged("request taken up")
-        assert (await bot.logged("watch failed"))["airflow"] == "staging"
+        failure = await bot.logged("watch failed")
+        assert failure["airflow"] == "staging" and "HITL_SLACK_AIRFLOW__STAGING__PASSWORD" in failure["error"]
         assert (await bot.get("/readyz")).status_code == 200 and "not-the-password" not in bot.output

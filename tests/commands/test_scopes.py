@@ -31,5 +31,5 @@ def test_the_manifest_and_the_doctor_name_exactly_the_scopes_that_the_code_needs
 
     needed = {METHODS[name].scope for name in methods} - {None}
     needed |= {f"{family}:{BY_KIND[name]}" for name in methods & BY_KIND.keys() for family in families}
-    needed |= {"commands"} if manifest.COMMANDS & texts else set()
+    needed |= {"commands"} if "command" in attributes else set()
     assert manifest.SCOPES == needed == SCOPES

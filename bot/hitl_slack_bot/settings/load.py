@@ -18,7 +18,7 @@ from hitl_slack_bot.settings.routes_loader import RoutesLoader
 from hitl_slack_bot.settings.secret_file import SecretFile
 from hitl_slack_bot.settings.sources import from_file, gather, read_secret, with_source
 from hitl_slack_bot.settings.values import deployment_name
-from hitl_slack_bot.settings.variables import PREFIX, split_variable, variable
+from hitl_slack_bot.settings.variables import PREFIX, split_variable, variable, with_variables_of
 
 S = TypeVar("S", bound=Section)
 
@@ -117,29 +117,30 @@ def _collecting_into(problems: list[str]) -> Iterator[None]:
 
 def _validated(model: type[S], written: Mapping[str, str], deployment: str = "") -> S:
     variables = model.variables(deployment)
-    given = {field: written[name] for field, name in variables.items() if name in written}
+    given = dict(written)
     secrets = [field for field in FROM_FILES if field in variables]
     problems, unread = [], set()
     for field in secrets:
         try:
             if secret := from_file(variables[field], written):
-                given[field] = secret
+                given[variables[field]] = secret
         except SettingsError as error:
             problems += error.problems
             # It counts as given, so that the checks across fields do not also call it missing.
-            given[field] = "unread"
+            given[variables[field]] = "unread"
             unread.add(field)
     try:
-        settings = model.model_validate(given, context=variables)
+        settings = model.read(given, deployment)
     except ValidationError as invalid:
         slips = {meant: f"is {slip} meant to be it?" for slip, meant in likely_slips(written).items()}
         for each in invalid.errors():
             name = variables[field := each.get("ctx", {}).get("field", each["loc"][0])]
+            advice = with_variables_of(deployment, each["msg"])
             if each["type"] in ("missing", "not_set"):
-                cure = slips.get(name) or model.model_fields[field].description or each["msg"]
+                cure = slips.get(name) or model.model_fields[field].description or advice
                 problems.append(f"{name} is not set: {cure}")
             elif each["type"] == "conflict":
-                problems.append(each["msg"])
+                problems.append(advice)
             elif field not in unread:
                 problems.append(f"{name}: {explain(each)}")
     if problems:

@@ -3,13 +3,11 @@
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     FilePath,
     PrivateAttr,
@@ -18,6 +16,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 from pydantic_core.core_schema import ValidationInfo
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from hitl_slack_bot.core.routes import Routing
 from hitl_slack_bot.settings import values
@@ -51,12 +50,24 @@ def _is_given(field: str, info: ValidationInfo) -> bool:
     return field not in info.data or info.data[field] is not None
 
 
-class Section(BaseModel):
-    """Settings that are checked together. They are given by field, and `variables` has their public names."""
+class Section(BaseSettings):
+    """Settings that are checked together. `variables` has their public names."""
 
-    model_config = ConfigDict(hide_input_in_errors=True)
+    model_config = SettingsConfigDict(
+        hide_input_in_errors=True, validate_default=False, enable_decoding=False, loc_by_alias=False
+    )
 
     _files: dict[str, SecretFile] = PrivateAttr(default_factory=dict)
+
+    @classmethod
+    def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[Any]:
+        """The keywords stand in for the environment, so that `.env` and `_FILE` values are read with it."""
+        sources["env_settings"].env_vars = {name.lower(): value for name, value in sources["init_settings"]().items()}
+        return (sources["env_settings"],)
+
+    @classmethod
+    def read(cls, environment: Mapping[str, Any], deployment: str = "") -> Self:
+        return cls(**environment)
 
     @classmethod
     def variables(cls, deployment: str = "") -> dict[str, str]:
@@ -92,10 +103,17 @@ class AirflowSettings(Section):
     def variables(cls, deployment: str = "") -> dict[str, str]:
         return {field: variable(deployment, field) for field in cls.model_fields}
 
+    @classmethod
+    def read(cls, environment: Mapping[str, Any], deployment: str = "") -> Self:
+        prefix = variable(deployment, "")
+        # The first Airflow's is HITL_SLACK_ANSWER_AS, which lacks the prefix.
+        answer_as = {f"{prefix}ANSWER_AS": environment.get(variable(deployment, "answer_as"), "bot")}
+        return cls(_env_prefix=prefix, **{**environment, **answer_as})
+
     @field_validator("username")
     @classmethod
     def _has_one_login(cls, username: str | None, info: ValidationInfo) -> str | None:
-        name: Mapping[str, str] = info.context or cls.variables()
+        name = cls.variables()
         logins = [field for field in _LOGINS if _is_given(field, info)]
         if len(logins) > 1:
             clash = f"{' and '.join(name[field] for field in logins)} each log in to Airflow: keep one"
@@ -124,6 +142,8 @@ class AirflowSettings(Section):
 
 class DatabaseSettings(Section):
     """All that `audit` needs."""
+
+    model_config = SettingsConfigDict(alias_generator=_name)
 
     database_url: Annotated[str, AfterValidator(values.database_url), Field(repr=False)] = "sqlite:///hitl-slack.db"
 
