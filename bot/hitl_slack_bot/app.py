@@ -135,6 +135,7 @@ class App:
         review = Review(
             store, transactions, self._visibility, tracker, recorder, inherited, access, channels, routing, workers, now
         )
+        tracker.on_new_draft.append(review.queue)
         restore = Restore(store.messages, transactions, source, tracker, recorder, channels, workers, review.queue)
         answerer = Answerer(
             store.clicks,

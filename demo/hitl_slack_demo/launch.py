@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 
 from hitl_slack_demo.airflow_install import AirflowError
-from hitl_slack_demo.local_airflow import LocalAirflow
+from hitl_slack_demo.local_airflow import AI_EXAMPLE_DAGS, EXAMPLE_DAGS, LocalAirflow
 from hitl_slack_demo.processes import Process, free_port
 from hitl_slack_demo.workspaces import Slack, real_workspace, sandbox_workspace
 
@@ -57,6 +57,7 @@ def _run(stack: ExitStack, real_slack: bool) -> None:
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hitl-slack-demo-")))
     airflow = LocalAirflow(
         home=folder / "airflow",
+        dags=(AI_EXAMPLE_DAGS, EXAMPLE_DAGS),
         slack_api_url=slack.bot_settings["SLACK_API_URL"],
         slack_token=slack.bot_settings["SLACK_BOT_TOKEN"],
         env=slack.network,

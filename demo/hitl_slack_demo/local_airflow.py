@@ -29,6 +29,8 @@ from hitl_slack_demo.processes import Process, free_port, restarting
 T = TypeVar("T")
 
 EXAMPLE_DAGS = Path(__file__).parent / "dags"
+AI_EXAMPLE_DAGS = Path(__file__).parent / "ai_dags"
+"""They load only where `has_ai_provider`."""
 
 # Username -> role. Each password is the username. Under FAB the ids count from 1 in this order.
 USERS = {
@@ -240,6 +242,7 @@ class LocalAirflow:
         env = {key: value for key, value in os.environ.items() if not key.startswith(("AIRFLOW", "HITL_SLACK"))}
         env |= {f"AIRFLOW__{key}": str(value) for key, value in settings.items()}
         env |= {
+            "AIRFLOW_CONN_LLM": json.dumps({"conn_type": "pydanticai", "extra": {"model": "test"}}),
             "AIRFLOW_HOME": str(self.folder),
             "PATH": f"{self.python.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
             "PYTHONPATH": str(self.folder / "packages"),

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hitl_slack_demo.local_airflow import EXAMPLE_DAGS
+from hitl_slack_demo.local_airflow import AI_EXAMPLE_DAGS, EXAMPLE_DAGS
 from hitl_slack_demo.sandbox import Sandbox
 
 ROUTES = Path(__file__).with_name("routes.toml")
-EXAMPLES = sorted(file.stem for file in EXAMPLE_DAGS.glob("[!_]*.py"))
+EXAMPLES = sorted(file.stem for folder in (EXAMPLE_DAGS, AI_EXAMPLE_DAGS) for file in folder.glob("[!_]*.py"))
 _NAME_SANDBOX_PEOPLE = ("grant_access", "pay_supplier", "promote_services")
 _FOR_A_REAL_WORKSPACE = ("SLACK_", "HITL_SLACK_CHANNEL", "HITL_SLACK_APPROVERS")
 
@@ -23,6 +23,7 @@ Things to try ("Viewing as", at the top of the page, switches person):
   #approvals  Approve the sales report as Viewer, whose Airflow role may not, and then as Approver.
               Requester started the run, and is told the outcome.
               Leave the failed rows alone: the thread gets a reminder after 30 s and an escalation after 60 s.
+              Ask the agent for changes to its reply: it knows "apologise", "shorter" and "refund".
   #deploys    Fill in the rollout's form. Approve both services of the mapped task at once, or each in its thread.
               The backfill takes its default after 2 minutes.
   #finance    Confirm the invoice as Approver. Second approver then signs for Finance, and Security after that,
@@ -32,7 +33,7 @@ Things to try ("Viewing as", at the top of the page, switches person):
 
 _REAL_TOUR = """\
 The examples post to #approvals and #deploys: create those channels and invite the bot.
-One has no notifier and goes to HITL_SLACK_CHANNEL. Whoever HITL_SLACK_APPROVERS names may answer.
+Two have no notifier and go to HITL_SLACK_CHANNEL. Whoever HITL_SLACK_APPROVERS names may answer.
 The app's Home tab lists what you may answer, as does /approvals."""
 
 

@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Collection
 from typing import Any
 
 from airflow.api_fastapi.app import get_auth_manager
+from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity, DagDetails
+from airflow.models.dag import DagModel
 from jwt import InvalidTokenError
 from starlette.responses import JSONResponse
 
@@ -30,6 +32,12 @@ def route_path(scope: Any) -> str:
 
 def is_bot(user: Any, bot_users: Collection[str]) -> bool:
     return user.get_name() in bot_users and bool(getattr(user, "is_active", True))
+
+
+def may_answer_in(dag_id: str, user: Any) -> bool:
+    dag = DagDetails(id=dag_id, team_name=DagModel.get_team_name(dag_id))
+    answers = DagAccessEntity.HITL_DETAIL
+    return bool(get_auth_manager().is_authorized_dag(method="PUT", access_entity=answers, details=dag, user=user))
 
 
 async def require_bot(headers: Any, bot_users: Collection[str]) -> None:

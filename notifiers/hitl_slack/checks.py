@@ -35,7 +35,7 @@ def check_dag(dag: Any, *, auth_manager: str | None = None) -> list[str]:
 
 def check_task(task: Any, auth_manager: str | None = None) -> list[str]:
     manager = (auth_manager or conf.get("core", "auth_manager").rpartition(".")[2]).strip().lower()
-    findings = [*_check_output_review(task, manager), *_check_tool_approval(task, manager)]
+    findings = [*_check_output_review(task, manager), *_check_tool_approval(task, manager), *_check_review_chat(task)]
     if issubclass(_operator_class(task), HITLOperator):
         findings += [
             *_check_branches(task),
@@ -123,6 +123,15 @@ def _guarded(written: dict[str, Any]) -> list[str]:
     """A rule that is a template may turn out to be set."""
     fixed = Rules(**read_keys(Rules, read_rules(written))).guarded
     return [rule for rule in GUARDED if rule in fixed or has_template(written.get(rule))]
+
+
+def _check_review_chat(task: Any) -> Iterator[str]:
+    if not _argument(task, "enable_hitl_review"):
+        return
+    if not any(_argument(task, name) or _is_expanded(task, name) for name in ("hitl_timeout", "execution_timeout")):
+        yield "has no timeout, so its review can hold a worker for ever. Set hitl_timeout."
+    if _argument(task, "max_hitl_iterations") == 1:
+        yield "allows one draft, so asking for changes fails the task. Raise max_hitl_iterations."
 
 
 def _check_params(task: Any) -> Iterator[str]:

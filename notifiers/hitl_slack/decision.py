@@ -53,13 +53,14 @@ def read_people(written: Any) -> list[Decider] | None:
     return written if is_whole and written else None
 
 
-def people_behind(xcom: Any, attempt: str, answered_at: float) -> list[Decider] | None:
-    """None unless the XCom is about this very answer."""
+def people_behind(xcom: Any, attempt: str, answered_at: float | None) -> list[Decider] | None:
+    """None unless the XCom is about this very answer. A review chat records no time, and ends only once."""
     try:
         # Airflow 3.1's REST API stores a value as JSON text, and twice over on an update.
         while isinstance(xcom, str):
             xcom = json.loads(xcom)
-        return read_people(xcom["people"]) if (xcom["attempt"], xcom["at"]) == (attempt, iso(answered_at)) else None
+        is_same = xcom["attempt"] == attempt and (answered_at is None or xcom["at"] == iso(answered_at))
+        return read_people(xcom["people"]) if is_same else None
     except (KeyError, TypeError, ValueError):
         return None
 

@@ -16,6 +16,10 @@ def task_link(base_url: str, dag_id: str, run_id: str, task_id: str, map_index: 
     return f"{task_page(base_url, dag_id, run_id, task_id, map_index)}/required_actions"
 
 
+def review_chat_link(base_url: str, dag_id: str, run_id: str, task_id: str, map_index: int = -1) -> str:
+    return f"{task_page(base_url, dag_id, run_id, task_id, map_index)}/plugin/hitl-review"
+
+
 def task_page(base_url: str, dag_id: str, run_id: str, task_id: str, map_index: int = -1) -> str:
     """It opens on the task's log."""
     mapped = f"/mapped/{map_index}" if map_index >= 0 else ""

@@ -1,4 +1,4 @@
-"""Swaps the bot's token for the person's on one route, so that Airflow's own rules decide and it records who."""
+"""Swaps the bot's token for the person's on the routes that answer, so that Airflow's own rules decide."""
 
 import re
 from collections.abc import Collection
@@ -6,19 +6,19 @@ from typing import Any
 from urllib.parse import unquote
 
 from airflow.api_fastapi.app import get_auth_manager
-from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity, DagDetails
-from airflow.models.dag import DagModel
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers, QueryParams
 from starlette.responses import JSONResponse
 
-from hitl_slack.callers import Refusal, reply_to_bot, require_bot, route_path
+from hitl_slack.callers import Refusal, may_answer_in, reply_to_bot, require_bot, route_path
 from hitl_slack.guard.middleware import FROM_BOT
 from hitl_slack.protocol import CHECK_PATH, PERSON_HEADER, PERSON_KINDS
+from hitl_slack.review_chat import ACTIONS, PREFIX
 from hitl_slack.users import describe, is_manager, lookup_for
 
 _PERSON_HEADER = PERSON_HEADER.lower().encode()
 _ANSWER_PATH = re.compile(r"/api/v2/dags/[^/]+/dagRuns/[^/]+/taskInstances/[^/]+/-?[0-9]+/hitlDetails")
+_CHAT_PATHS = {f"{PREFIX}/sessions/{action}" for action in ACTIONS.values()}
 _TOKEN_SECONDS = 30
 _KEYCLOAK = (
     "Keycloak authorises only with a person's own login, so the plugin cannot answer as them. "
@@ -47,7 +47,8 @@ class AnswerAsPerson:
         """The ASGI app that is to reply."""
         path = route_path(scope)
         is_check = scope["method"] == "GET" and path == CHECK_PATH
-        if not is_check and not (scope["method"] == "PATCH" and _ANSWER_PATH.fullmatch(path)):
+        is_in_chat = scope["method"] == "POST" and path in _CHAT_PATHS
+        if not (is_check or is_in_chat or (scope["method"] == "PATCH" and _ANSWER_PATH.fullmatch(path))):
             raise Refusal("wrong_route", f"{PERSON_HEADER} is only for answering a request.")
         headers = Headers(scope=scope)
         await require_bot(headers, self.bot_users)
@@ -104,8 +105,7 @@ async def _check(headers: Any, bot_users: Collection[str], query: Any) -> dict[s
 
 def _why_not(user: Any, dag_id: str, assignees: set[str]) -> str | None:
     manager = get_auth_manager()
-    dag = DagDetails(id=dag_id, team_name=DagModel.get_team_name(dag_id))
-    if not manager.is_authorized_dag(method="PUT", access_entity=DagAccessEntity.HITL_DETAIL, details=dag, user=user):
+    if not may_answer_in(dag_id, user):
         return "no_permission"
     if not assignees:
         return None

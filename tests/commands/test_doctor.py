@@ -54,6 +54,16 @@ async def test_a_sound_setup_passes_and_nothing_changes(doctor, sandbox, fake, t
     assert list(tmp_path.iterdir()) == []
 
 
+async def test_it_says_whether_the_review_chat_is_watched(doctor, fake):
+    assert "does not have the common-ai provider" in (await doctor(HITL_SLACK_CHANNEL="#approvals"))("Review chat")
+    fake.provider = True
+    fake.review()
+    assert (await doctor(HITL_SLACK_CHANNEL="#approvals"))("Review chat").startswith("ok watched")
+    assert fake.counts["chat_find"] == 1
+    found = await doctor(routes='[[route]]\napprovers = ["U0APPROVER"]', HITL_SLACK_CHANNEL="", HITL_SLACK_APPROVERS="")
+    assert "no route has a channel" in found("Review chat")
+
+
 async def test_swapped_tokens_do_not_stop_the_other_checks(doctor, sandbox):
     found = await doctor(SLACK_BOT_TOKEN=sandbox.app_token, SLACK_APP_TOKEN=sandbox.bot_token)
     assert "look swapped" in found.failures["Settings"]

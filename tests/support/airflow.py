@@ -5,14 +5,15 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from hitl_slack_demo.airflow_install import DEFAULT_VERSION, release
-from hitl_slack_demo.local_airflow import COMPONENTS, EXAMPLE_DAGS, LocalAirflow
+from hitl_slack_demo.airflow_install import DEFAULT_VERSION, has_ai_provider, release
+from hitl_slack_demo.local_airflow import AI_EXAMPLE_DAGS, COMPONENTS, EXAMPLE_DAGS, LocalAirflow
 from hitl_slack_demo.processes import free_port
 from tests.support.postgres import Postgres, binaries
 
 VERSION = os.environ.get("AIRFLOW_VERSION") or DEFAULT_VERSION
 RELEASE = release(VERSION)
 TEST_DAGS = Path(__file__).parents[1] / "dags"
+AI_DAGS = (AI_EXAMPLE_DAGS, TEST_DAGS.with_name("ai_dags")) if has_ai_provider(VERSION) else ()
 PARTNER_API_KEY = "sk-live.4f9a.c2"
 OVERRIDE = {"AIRFLOW__HITL_SLACK__OVERRIDE_USERS": "nobody, admin"}
 
@@ -47,7 +48,7 @@ class SharedAirflow(DrivenAirflow):
         super().__init__(
             version=VERSION,
             database_url=database_url,
-            dags=(EXAMPLE_DAGS, TEST_DAGS),
+            dags=(EXAMPLE_DAGS, TEST_DAGS, *AI_DAGS),
             components=list(COMPONENTS),
             slack_api_url=f"http://127.0.0.1:{self.slack_port}/api/",
             slack_token="xoxb-sandbox",

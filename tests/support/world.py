@@ -166,13 +166,16 @@ class Replica:
 
 
 class World:
-    def __init__(self, *routes, version="3.3.2", answer_as="bot", people=None, rate_limits=False, timing=TIMING):
+    def __init__(
+        self, *routes, version="3.3.2", answer_as="bot", people=None, rate_limits=False, timing=TIMING, provider=False
+    ):
         self.loop = asyncio.get_running_loop()
         self._started = self.loop.time()
         self.routing = Routing(routes or (MANAGERS,), people or {}, answer_as)
         self.timing = timing
         self.slack = default_workspace(now=self.now, rate_limits=rate_limits, delay=0.02)
         self.airflow = self._new_airflow(version)
+        self.airflow.provider = provider
         self.others = {}
         self.database_down = False
         self.clock_error = 0

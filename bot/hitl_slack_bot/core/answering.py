@@ -87,9 +87,13 @@ Step = Check | Read | Wait | TakeBack | votes.Decided | Settle
 
 
 def next_step(progress: Progress, now: float) -> Step:
-    request = progress.request
+    request, click = progress.request, progress.click
+    if click.id in request.used_clicks:
+        return Settle(request, "answered")
     if request.outcome:
         return _after_the_end(progress)
+    if click.draft != request.draft_number:
+        return Settle(request, "refused", notes.EARLIER_DRAFT)
     if progress.refusal:
         return _refuse(progress, progress.refusal)
     if progress.gave_up and request.sent and progress.was_sent:
@@ -144,6 +148,8 @@ def _after_the_end(progress: Progress) -> Settle:
         return Settle(request, "answered")
     if progress.was_sent and outcome.kind in ("moved_on", "cleared", "deleted"):
         return Settle(request, "unconfirmed", notes.UNKNOWABLE)
+    if progress.was_sent and request.question.draft and request.sent and request.sent.reply:
+        return Settle(request, "unconfirmed", notes.CROSSED)
     return Settle(request, "late", notes.ENDED)
 
 

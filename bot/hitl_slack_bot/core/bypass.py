@@ -6,7 +6,7 @@ from hitl_slack_bot.core.question import AirflowUser
 from hitl_slack_bot.core.request import GuardRecord, Request, Who
 from hitl_slack_bot.core.routes import UnreadableRoutes
 from hitl_slack_bot.core.rules import Policy
-from hitl_slack_bot.core.snapshot import UNKNOWN_STARTER
+from hitl_slack_bot.core.snapshot import UNKNOWN_RESPONDER, UNKNOWN_STARTER
 
 
 def bypass(request: Request, rules: Policy) -> str | None:
@@ -44,6 +44,8 @@ def bypass(request: Request, rules: Policy) -> str | None:
 
 def _is_none_of(barred: Sequence[Who], by: AirflowUser, guard: GuardRecord | None) -> bool | None:
     """Whether someone else answered. None if that cannot be told."""
+    if barred and by == UNKNOWN_RESPONDER:
+        return None
     own = _lowered(by.id, by.name, *((guard.who.airflow_user, guard.who.email) if guard else ()))
     if any(own & _lowered(who.airflow_user, who.email) for who in barred):
         return False

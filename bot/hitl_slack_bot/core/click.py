@@ -30,6 +30,8 @@ class Click(Frozen):
     proposal_id: str | None = None
     reason: str | None = None
     batch: str | None = None
+    draft: int | None = None
+    """The number of the draft that the person was shown, in the review of an agent's work."""
 
 
 class Batch(Frozen):

@@ -76,6 +76,13 @@ class Bypassed:
 
 
 @dataclass(frozen=True)
+class Revised:
+    """The agent has written its next draft."""
+
+    earlier: Request
+
+
+@dataclass(frozen=True)
 class RunEnded:
     approvers: frozenset[str]
     """Whom to mention in the thread."""
@@ -85,7 +92,17 @@ class RunEnded:
 
 
 Event = (
-    PartOpened | Bypassed | Placed | ClickSettled | VotesTakenBack | Reminded | Answered | TaskFailed | Ended | RunEnded
+    Revised
+    | PartOpened
+    | Bypassed
+    | Placed
+    | ClickSettled
+    | VotesTakenBack
+    | Reminded
+    | Answered
+    | TaskFailed
+    | Ended
+    | RunEnded
 )
 
 
@@ -98,7 +115,7 @@ def outcome_events(was: Outcome | None, request: Request) -> Iterator[Event]:
     correction = wording.afterwards(request.question, now)
     if correction and now.slack_users and (was is None or was.task != now.task):
         yield TaskFailed(now, correction)
-    if _is_definite(now):
+    if _is_definite(now) and not request.awaits_draft:
         yield Ended(is_first=not _is_definite(was))
 
 

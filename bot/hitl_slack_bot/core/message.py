@@ -24,8 +24,17 @@ class MessageRef(Frozen):
     ts: str
 
 
+class Quote(Frozen):
+    """Text of a request that a note quotes, for as long as the rules let its thread show the body."""
+
+    key: str
+    text: str
+    before: str | None = None
+    """When set, the note shows what changed from this."""
+
+
 class Note(Frozen):
-    """A short message that never changes."""
+    """A short message that never changes, except to lose its quote."""
 
     text: str
     advice: str | None = None
@@ -38,6 +47,7 @@ class Note(Frozen):
     link: str | None = None
     while_open: bool = False
     """Not worth sending once every request of its thread has ended."""
+    quote: Quote | None = None
 
 
 class Origin(Frozen):

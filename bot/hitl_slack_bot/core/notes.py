@@ -45,6 +45,11 @@ CLICK_FROM_BACKUP = Note(
     advice="Answer again if you still mean it.",
 )
 PROPOSAL_GONE = Note(text="The answer that you agreed to was withdrawn. Look at the card again.")
+EARLIER_DRAFT = Note(
+    text="Your answer was for an earlier draft, so nothing was sent.", advice="The card has the latest one."
+)
+DRAFT_SENT_BACK = Note(text="The draft that you voted for was sent back for changes, so your vote no longer counts.")
+CROSSED = Note(text="Your answer reached Airflow at the same moment as another. Check what the task did.")
 NO_VOTE = Note(text="You have no vote on this request to withdraw.")
 NOTHING_LEFT = Note(text="None of these requests can be answered all at once any more. Look at the message again.")
 BATCH_USED = Note(text="This confirmation was used already or has expired. Look at the message again.")

@@ -7,7 +7,7 @@ from hitl_slack_bot.core.request import Ending, Outcome, Request
 from hitl_slack_bot.core.runs import run_after
 from hitl_slack_bot.core.snapshot import Missing, Response, Snapshot
 
-_TASK: dict[str | None, Literal["done", "failed", "restarted", "skipped"]] = {
+TASK_ENDINGS: dict[str | None, Literal["done", "failed", "restarted", "skipped"]] = {
     "success": "done",
     "failed": "failed",
     "upstream_failed": "failed",
@@ -24,15 +24,15 @@ _ASKED_AGAIN = "This task is asking again, and Airflow still shows its earlier r
 def observe(request: Request, seen: Snapshot | Missing, now: float, earlier: Response | None = None) -> Request:
     """`earlier` is the answer that Airflow's history keeps for this attempt, once another has replaced it."""
     if isinstance(seen, Missing) or seen.attempt.key != request.key:
-        return _end(request, _replaced(request, seen, now, earlier))
+        return end(request, _replaced(request, seen, now, earlier))
     if seen.waiting:
         return _reopen(request, now) if request.outcome else request
-    task = _TASK.get(seen.state, "running")
+    task = TASK_ENDINGS.get(seen.state, "running")
     if seen.response:
-        return _end(request, _answered(request, seen.response).but(task=task))
+        return end(request, _answered(request, seen.response).but(task=task))
     ended_at = request.outcome.at if request.outcome else seen.ended_at or now
     kind: Ending = "timed_out" if _overdue(request, ended_at) and task in ("running", "failed") else "unanswered"
-    return _end(request, Outcome(kind=kind, at=ended_at, task=task))
+    return end(request, Outcome(kind=kind, at=ended_at, task=task))
 
 
 def next_look(outcome: Outcome, now: float) -> float | None:
@@ -76,7 +76,7 @@ def _replaced(request: Request, seen: Snapshot | Missing, now: float, earlier: R
     return Outcome(kind="moved_on" if asked_again else "deleted" if deleted else "cleared", at=now, task=task)
 
 
-def _end(request: Request, outcome: Outcome) -> Request:
+def end(request: Request, outcome: Outcome) -> Request:
     request = request.but(run=run_after(request, outcome))
     if outcome.kind in VANISHED:
         return request.but(outcome=outcome)

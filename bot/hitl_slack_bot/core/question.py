@@ -6,9 +6,11 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict
 
 from hitl_slack.params import MASK
+from hitl_slack.review_chat import ASK_FOR_CHANGES
 
 APPROVE = "Approve"
 REJECT = "Reject"
+CHANGES = ASK_FOR_CHANGES
 
 
 class Frozen(BaseModel):
@@ -56,6 +58,17 @@ class Answer(Frozen):
     values: dict[str, Any] = {}
 
 
+class Draft(Frozen):
+    """Which of an agent's drafts a question shows."""
+
+    number: int
+    limit: int
+
+    @property
+    def is_last(self) -> bool:
+        return self.number >= self.limit
+
+
 class Question(Frozen):
     subject: str
     body: str = ""
@@ -67,17 +80,23 @@ class Question(Frozen):
     """The body taken apart. Where there are any, they are shown in its place."""
     times_out: bool = False
     """The defaults are known to be taken after a timeout, even where the deadline is not known."""
+    draft: Draft | None = None
+    """Set when the body is an agent's draft. The options are then Approve, Reject and CHANGES."""
 
     @property
     def is_approval(self) -> bool:
-        return not self.multiple and self.options == (APPROVE, REJECT)
+        return self.draft is not None or (not self.multiple and self.options == (APPROVE, REJECT))
 
     def as_shown(self, chosen: tuple[str, ...]) -> tuple[str, ...]:
         """Where the options were masked for holding a secret, so is the choice among them."""
         return self.options if self.options == (MASK,) else chosen
 
     def is_rejected_by(self, options: tuple[str, ...]) -> bool:
-        return self.is_approval and options == (REJECT,)
+        """Asking for changes turns a draft down too, so the same people may do it, each alone."""
+        return (self.is_approval and options == (REJECT,)) or self.is_sent_back_by(options)
+
+    def is_sent_back_by(self, options: tuple[str, ...]) -> bool:
+        return self.draft is not None and options == (CHANGES,)
 
     def takes_reason(self, options: tuple[str, ...]) -> bool:
         """Whether the task is told the reason for this choice."""

@@ -93,6 +93,9 @@ class Outcome(Frozen):
     votes: tuple[Vote, ...] = ()
     task: Literal["running", "done", "failed", "restarted", "skipped"] = "running"
     """What became of the task. The request is followed until this is no longer `running`."""
+    feedback: str | None = None
+    """What an agent was asked to change in its draft."""
+    has_next_draft: bool = False
 
 
 class GuardRecord(Frozen):
@@ -162,6 +165,8 @@ class Request(Frozen):
     """None unless the answer let the run go on."""
     paused: bool = False
     """Its DAG is paused."""
+    used_clicks: tuple[str, ...] = ()
+    """The clicks whose feedback led to this draft. One whose reply was lost may still be queued."""
 
     @property
     def key(self) -> str:
@@ -177,8 +182,17 @@ class Request(Frozen):
 
     @property
     def waiting_since(self) -> float:
-        """Before Airflow 3.4, a repeat attempt keeps the time at which the first one asked."""
-        return self.seen_at if self.is_repeat else self.attempt.created.timestamp()
+        """Before Airflow 3.4, a repeat attempt keeps the time at which the first one asked. A draft has no time."""
+        return self.seen_at if self.is_repeat or self.draft_number else self.attempt.created.timestamp()
+
+    @property
+    def draft_number(self) -> int | None:
+        return self.question.draft.number if self.question.draft else None
+
+    @property
+    def awaits_draft(self) -> bool:
+        """Changes were asked for, and the agent's next draft will open the request again."""
+        return self.status == "revising"
 
     @property
     def subject(self) -> str:
@@ -214,6 +228,8 @@ class Request(Frozen):
             return "no_buttons" if self.why_no_buttons else "waiting"
         if outcome.kind != "answered" or outcome.answer is None:
             return outcome.kind
+        if self.question.is_sent_back_by(outcome.answer.options):
+            return "revising" if outcome.task == "running" else "failed"
         if self.question.is_rejected_by(outcome.answer.options):
             return "rejected"
         if outcome.task in ("failed", "restarted"):

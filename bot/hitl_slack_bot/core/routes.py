@@ -143,6 +143,10 @@ class Routing:
     def uses_tags(self) -> bool:
         return any(route.tags for route in self.routes)
 
+    @property
+    def names_a_channel(self) -> bool:
+        return any(route.channel for route in self.routes)
+
     def route_for(self, dag_id: str, task_id: str, tags: Collection[str]) -> Route | None:
         return first_match(filter(self.applies, self.routes), dag_id, task_id, tags)
 

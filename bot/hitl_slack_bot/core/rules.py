@@ -56,6 +56,8 @@ class Policy(Rules):
         return max([self.approvals, *(sum(part.approvals for part in parts.values()) for parts in self.sign_offs)])
 
     def needs_reason(self, question: Question, options: tuple[str, ...]) -> bool:
+        if question.is_sent_back_by(options):
+            return True
         return self.reason == "always" or (self.reason == "reject" and question.is_rejected_by(options))
 
     def asks_reason(self, question: Question, options: tuple[str, ...]) -> bool:

@@ -1,11 +1,16 @@
 """What Airflow holds about one request at one moment."""
 
 from datetime import datetime
+from typing import Literal
 
 from hitl_slack_bot.core.question import AirflowUser, Answer, Frozen, Question, fingerprint
 
 UNKNOWN_STARTER = "another DAG"
 """Stands for the starter of a run that a person may be behind, where Airflow does not say who."""
+UNKNOWN_RESPONDER = AirflowUser(id="", name="an unrecorded user")
+"""The review chat does not record who answered."""
+
+SourceKind = Literal["hitl", "review_chat"]
 
 
 def key_suffix(deployment: str) -> str:
@@ -43,6 +48,7 @@ class Attempt(Frozen):
     try_number: int
     deployment: str = ""
     """The name of the Airflow that asked. Empty for the one at AIRFLOW_HOST, whatever that is called."""
+    kind: SourceKind = "hitl"
 
     @property
     def key(self) -> str:

@@ -25,6 +25,7 @@ _AFTERWARDS = {
 _COUNTS = {
     "waiting": "waiting",
     "no_buttons": "waiting in Airflow only",
+    "revising": "being revised",
     "approved": "approved",
     "rejected": "rejected",
     "answered": "answered",
@@ -57,6 +58,8 @@ def quoted(options: tuple[str, ...]) -> str:
 
 
 def verdict(question: Question, options: tuple[str, ...]) -> str:
+    if question.is_sent_back_by(options):
+        return "Sent back for changes"
     if question.is_rejected_by(options):
         return "Rejected"
     if question.is_approval and options == question.options[:1]:
@@ -77,6 +80,8 @@ def headline(question: Question, outcome: Outcome, *, hidden: bool) -> str:
 
 def afterwards(question: Question, outcome: Outcome) -> str | None:
     """The correction to an answer that the task did not carry through. Failing is one way to take a Reject."""
+    if outcome.answer and outcome.task == "failed" and question.is_sent_back_by(outcome.answer.options):
+        return "The task failed without writing another draft."
     if outcome.answer is None or (outcome.task == "failed" and question.is_rejected_by(outcome.answer.options)):
         return None
     return _AFTERWARDS.get(outcome.task)

@@ -7,7 +7,7 @@ from typing import Any
 
 import structlog
 
-from hitl_slack_bot.core.message import Message
+from hitl_slack_bot.core.message import Message, Note
 from hitl_slack_bot.core.placement import is_misplaced
 from hitl_slack_bot.core.question import fingerprint
 from hitl_slack_bot.core.request import Request, read_card_id
@@ -57,6 +57,8 @@ class Painter:
         if note := message.note:
             is_open = message.until is None or self.now() < message.until
             is_open = is_open and (not note.while_open or await self.requests.any_open(message.parent or ""))
+            if note.quote:
+                return await self._quoting(message, note, note.quote.key)
             return _drawing(message, [lambda: note_message(note)], is_open=is_open)
         return await (self._card(message) if message.kind == "card" else self._parent(message))
 
@@ -65,6 +67,12 @@ class Painter:
         attempt, link = message.origin.attempt, self.cards.source.links(message.origin).run
         title = named(self.cards.routing.of(attempt.deployment).name, attempt.path.task_id)
         return _drawing(message, [lambda: group.forgotten_parent(title, link)], is_open=False)
+
+    async def _quoting(self, message: Message, note: Note, key: str) -> Drawing:
+        request, bare = await self.requests.get(key), note.but(quote=None)
+        may_quote = request and request.thread == message.parent and not self.cards.of(request).rules.link_only
+        layouts = [lambda: note_message(note if may_quote else bare), lambda: note_message(bare)]
+        return await asyncio.to_thread(_drawing, message, layouts, is_open=True)
 
     async def _card(self, message: Message) -> Drawing | None:
         if (request := await self.requests.get(read_card_id(message.id)[0])) is None:

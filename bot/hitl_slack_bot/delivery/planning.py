@@ -70,7 +70,8 @@ class Planner:
         ref = delivery.ref
         if drawing and not ref and may_post:
             return await self._plan_post(delivery, drawing)
-        if drawing and ref and not message.note and (force or delivery.digest != drawing.digest):
+        can_change = not message.note or message.note.quote
+        if drawing and ref and can_change and (force or delivery.digest != drawing.digest):
             return Write("chat.update", delivery, drawing, {"channel": ref.channel_id, "ts": ref.ts})
         await self.transactions.mark_shown(delivery, delivery.digest)
         return None

@@ -174,4 +174,4 @@ class Review:
         clicks, rules = self.store.clicks, rules_for(request.terms, self.routing)
         if sign_off.is_met(rules, request.votes) and not request.why_no_buttons and not await clicks.first(request.key):
             click = Click(id=uuid4().hex, key=request.key, user=request.votes[-1].user, at=self.now(), place=Place())
-            await clicks.add([click.but(intent="recount", proposal_id=request.proposal_id)])
+            await clicks.add([click.but(intent="recount", proposal_id=request.proposal_id, draft=request.draft_number)])

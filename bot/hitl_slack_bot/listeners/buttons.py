@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from hitl_slack_bot.core import notes
 from hitl_slack_bot.features.answering.receiver import ClickReceiver
 from hitl_slack_bot.listeners.responder import Payload, Responder
-from hitl_slack_bot.slack.actions import Verb, detail_of, place_of
+from hitl_slack_bot.slack.actions import Verb, detail_of, draft_of, place_of
 
 
 class NotStored(Exception):
@@ -25,7 +25,7 @@ class Buttons:
             Verb.WITHDRAW: {"intent": "withdraw"},
         }
         if not await self.receiver.receive(
-            user, action["value"], place, **meanings[action["action_id"].partition(":")[0]]
+            user, action["value"], place, draft=draft_of(action), **meanings[action["action_id"].partition(":")[0]]
         ):
             self.responder.workers.start("click", lambda: self.responder.tell(user, place, notes.NOT_STORED))
             raise NotStored

@@ -13,8 +13,8 @@ from hitl_slack_bot.listeners.responder import Payload, Responder, not_stored
 from hitl_slack_bot.lookups.cards import Cards
 from hitl_slack_bot.lookups.visibility import Visibility
 from hitl_slack_bot.runtime.workers import log_context
-from hitl_slack_bot.slack import form, reason
-from hitl_slack_bot.slack.actions import FormState, Verb, detail_of, place_of
+from hitl_slack_bot.slack import feedback, form, reason
+from hitl_slack_bot.slack.actions import FormState, Verb, detail_of, draft_of, place_of
 from hitl_slack_bot.slack.blocks import Block
 from hitl_slack_bot.slack.note import note_view
 from hitl_slack_bot.store.database import StoreError
@@ -38,7 +38,8 @@ class Forms:
             return notes.UNKNOWN
         log_context(request.attempt)
         detail, state = detail_of(action), FormState(key=request.key, chosen=None, place=place_of(payload))
-        if action["action_id"] == Verb.AGREE.id(detail):
+        state = state.but(draft=draft_of(action))
+        if action["action_id"].startswith(Verb.AGREE.id()):
             state = state.but(proposal_id=detail)
         elif detail:
             state = state.but(chosen=int(detail))
@@ -66,8 +67,10 @@ class Forms:
             if request.proposal is None or state.proposal_id != request.proposal_id:
                 return note_view(notes.PROPOSAL_GONE)
             return reason.reason_view(card.subject, quoted(request.proposal.options), **more)
-        view = await asyncio.to_thread(form.form_view, question, chosen=state.chosen, withheld=request.withheld, **more)
         chosen = () if state.chosen is None else (question.options[state.chosen],)
+        if question.is_sent_back_by(chosen):
+            return feedback.feedback_view(question, **more)
+        view = await asyncio.to_thread(form.form_view, question, chosen=state.chosen, withheld=request.withheld, **more)
         view["blocks"] += reason.reason_inputs(card.rules, question, chosen)
         return view
 
@@ -77,6 +80,8 @@ class Forms:
         card = self.cards.of(request)
         if request.outcome:
             return card.concerning(notes.too_late(request, user, hidden=card.rules.link_only))
+        if state.draft != request.draft_number:
+            return card.concerning(notes.EARLIER_DRAFT)
         return card.concerning(notes.LINK_ONLY) if self._is_closed(request, state) else None
 
     def _is_closed(self, request: Request, state: FormState) -> bool:
@@ -101,6 +106,7 @@ class Forms:
             if isinstance(read, form.FormErrors):
                 return {"response_action": "errors", "errors": read.by_block}
             meaning = {"answer": read}
+        meaning["draft"] = state.draft
         is_stored = await self.receiver.receive(payload["user"]["id"], state.key, state.place, reason=why, **meaning)
         return None if is_stored else not_stored()
 

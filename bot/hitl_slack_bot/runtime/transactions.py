@@ -78,13 +78,18 @@ class Transaction:
         of_parent = urgency if urgency is Urgency.SPARE else min(max(urgency, Urgency.CLOSING), Urgency.FRESH)
         for message_id, how_urgent in ((request.card, urgency), (request.group, of_parent)):
             if message_id:
-                await self.messages.touch(self.connection, message_id, how_urgent)
-                self.queued.append(QueuedMessage(message_id, request.target, how_urgent))
+                await self.touch(message_id, request.target, how_urgent)
+
+    async def touch(self, message_id: str, target: str, urgency: Urgency) -> None:
+        await self.messages.touch(self.connection, message_id, urgency)
+        self.queued.append(QueuedMessage(message_id, target, urgency))
 
     async def reply(
         self, request: Request, occasion: str, note: Note, urgency: Urgency = Urgency.FRESH, until: float | None = None
     ) -> str:
         """Queues a note in the request's thread, and gives its id. A second one with the same `occasion` is dropped."""
+        if request.draft_number and not request.group:
+            occasion = f"{occasion}:{request.draft_number}"
         message = Message(id=fingerprint(request.thread, occasion), kind="note", target=request.target, note=note)
         await self.add(message.but(parent=request.thread, until=until), urgency)
         return message.id

@@ -12,6 +12,7 @@ from hitl_slack_bot.slack.blocks import Block
 
 _MARK = "hitl:"
 _REVISION = "revision:"
+_DRAFT = "@"
 
 
 class Verb(StrEnum):
@@ -32,7 +33,17 @@ class Verb(StrEnum):
 
 
 def detail_of(action: dict[str, Any]) -> str:
-    return str(action["action_id"]).partition(":")[2]
+    return str(action["action_id"]).partition(":")[2].partition(_DRAFT)[0]
+
+
+def for_draft(button: Block, number: int | None) -> Block:
+    """One card shows each of an agent's drafts in turn, so a button says which draft it was drawn under."""
+    return button | {"action_id": f"{button['action_id']}{_DRAFT}{number}"} if number else button
+
+
+def draft_of(action: dict[str, Any]) -> int | None:
+    number = str(action["action_id"]).partition(_DRAFT)[2]
+    return int(number) if number else None
 
 
 class FormState(Frozen):
@@ -43,6 +54,7 @@ class FormState(Frozen):
     proposal_id: str | None = None
     """Set when the form only asks why the person agrees to this proposal."""
     place: Place
+    draft: int | None = None
 
 
 class Tag(Frozen):

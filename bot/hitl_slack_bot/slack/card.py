@@ -7,20 +7,29 @@ from typing import Any
 from hitl_slack_bot.core import form, sign_off, wording
 from hitl_slack_bot.core.message import Note
 from hitl_slack_bot.core.policy import closed_by_rules
-from hitl_slack_bot.core.question import REJECT, Answer
+from hitl_slack_bot.core.question import CHANGES, REJECT, Answer, Excerpt
 from hitl_slack_bot.core.request import Links, Outcome, Request
 from hitl_slack_bot.core.rules import Policy
 from hitl_slack_bot.core.wording import shorten
 from hitl_slack_bot.slack import blocks, options
-from hitl_slack_bot.slack.actions import Tag, Verb
+from hitl_slack_bot.slack.actions import Tag, Verb, for_draft
 from hitl_slack_bot.slack.blocks import Block, button, paragraph, plain, span
 from hitl_slack_bot.slack.excerpts import excerpt_blocks
+from hitl_slack_bot.slack.feedback import LAST_DRAFT
 from hitl_slack_bot.slack.form import answer_blocks
 from hitl_slack_bot.slack.markdown import markdown_blocks
 from hitl_slack_bot.slack.run import log_button, pause_line, run_line
 from hitl_slack_bot.slack.votes import checklist_lines, reason_lines, voters
 
-_ICONS = {"approved": "✅", "answered": "✅", "rejected": "🚫", "failed": "⚠️", "defaulted": "⏱️", "timed_out": "⏱️"}
+_ICONS = {
+    "revising": "✏️",
+    "approved": "✅",
+    "answered": "✅",
+    "rejected": "🚫",
+    "failed": "⚠️",
+    "defaulted": "⏱️",
+    "timed_out": "⏱️",
+}
 _NO_BUTTONS = {
     None: ("Answer this in Airflow. ", ""),
     "assigned": (
@@ -125,6 +134,7 @@ class Card:
         head = [paragraph(span(subject, bold=True)) if budget is ROW else blocks.title(subject)]
         status, answer, status_cut = self._status(budget)
         buttons, legend = self._buttons() if budget is not WHOLE else ([], [])
+        buttons = [for_draft(each, self.request.draft_number) for each in buttons]
         link = self._link_button()
         about = self._about()
         # A mapped task's run is reported once, on its parent.
@@ -136,6 +146,8 @@ class Card:
         body = "" if self.rules.link_only else self.request.question.body
         values, values_cut = self._values(answer, budget, size // 2 if body else size, count // 2 if body else count)
         excerpts = self.request.question.excerpts if body else ()
+        if body and self.request.question.draft:
+            excerpts = (Excerpt(label="Draft", text=body),)
         if shown := [each for each in excerpts if each.on_card or budget is WHOLE]:
             text, text_cut = excerpt_blocks(shown, size - blocks.size(values))
         else:
@@ -164,7 +176,7 @@ class Card:
         tag = Tag(attempt=request.attempt, owner=self.owner, hidden=self.rules.link_only, votes=request.votes_id)
         clicked = [vote.user for vote in request.votes[:_MOST_VOTERS_TAGGED]] + ([self.sending] if self.sending else [])
         tag = tag.but(voters=tuple(clicked))
-        return link_button(self.link, None if request.outcome else tag)
+        return link_button(self.link, None if request.outcome and not request.awaits_draft else tag)
 
     def _status(self, budget: Budget) -> tuple[list[Block], Answer | None, bool]:
         """The lines that say how far the request has got, the answer that they are about, and whether any is cut."""
@@ -208,6 +220,9 @@ class Card:
             line.append(span(f" by {shorten(outcome.by.name, _NAME)} in Airflow"))
         line += [span(" · "), blocks.moment(outcome.at)]
         warnings = self.request.bypass, wording.afterwards(self.request.question, outcome)
+        draft = self.request.question.draft
+        if draft and self.request.awaits_draft and not draft.is_last:
+            line.append(span(f"\nThe agent is writing draft {draft.number + 1}."))
         return line + [span(f"\n{warning}", bold=True) for warning in warnings if warning]
 
     def _values(self, answer: Answer | None, budget: Budget, size: int, count: int) -> tuple[list[Block], bool]:
@@ -227,13 +242,17 @@ class Card:
             return [], []
         if self.has_no_buttons:
             return [self._option(1, REJECT)] if self.offers_reject else [], []
+        changes = [self._option(question.options.index(CHANGES), CHANGES)] if question.draft else []
         if request.proposal:
             label = "Approve too" if question.is_approval else "Agree"
             confirm = self._confirm(wording.quoted(request.proposal.options))
             verb, confirm = (Verb.AGREE, None) if self.rules.reason == "always" else (Verb.ENDORSE, confirm)
             agree = button(label, verb.id(request.proposal_id), value=request.key, style="primary", confirm=confirm)
             reject = [self._option(1, question.options[1])] if question.is_approval else []
-            return [agree, *reject, button("Withdraw my vote", Verb.WITHDRAW.id(), value=request.key)], []
+            return [agree, *changes, *reject, button("Withdraw my vote", Verb.WITHDRAW.id(), value=request.key)], []
+        if question.draft:
+            warning = [blocks.context(LAST_DRAFT)] if question.draft.is_last else []
+            return [self._option(0, question.options[0]), *changes, self._option(1, REJECT)], warning
         if not options.fits_buttons(question, request.withheld):
             return [button("Respond…", Verb.FORM.id(), value=request.key, style="primary")], []
         labels = options.labels(question)

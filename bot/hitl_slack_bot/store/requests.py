@@ -63,6 +63,8 @@ class Requests:
         one_click = (
             request.group and request.status == "waiting" and not question.multiple and not form.has_fields(question)
         )
+        # Each of an agent's drafts has to be read, so they are never answered all at once.
+        one_click = one_click and not question.draft
         row = {
             "key": request.key,
             "thread": request.thread,

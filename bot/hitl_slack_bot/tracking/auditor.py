@@ -44,7 +44,7 @@ class Auditor:
             record = record.but(
                 request=request.key,
                 route=route_label(card.rules.route),
-                asked_at=request.attempt.created.timestamp(),
+                asked_at=request.seen_at if request.draft_number else request.attempt.created.timestamp(),
                 card=await self._link(connection, request),
                 link_only=link_only,
                 shown=digest(shown),

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import structlog
 
-from hitl_slack_bot.core import notes, outcome, reminders, runs, sign_off, wording
+from hitl_slack_bot.core import drafts, notes, outcome, reminders, runs, sign_off, wording
 from hitl_slack_bot.core.audit import Result, audit_record
 from hitl_slack_bot.core.bypass import bypass
 from hitl_slack_bot.core.errors import Outage
@@ -19,6 +19,7 @@ from hitl_slack_bot.core.events import (
     PartOpened,
     Placed,
     Reminded,
+    Revised,
     RunEnded,
     TaskFailed,
     VotesTakenBack,
@@ -28,6 +29,7 @@ from hitl_slack_bot.core.message import Message, Note, Urgency
 from hitl_slack_bot.core.question import Answer, fingerprint
 from hitl_slack_bot.core.request import Request, Vote, Who
 from hitl_slack_bot.core.routes import route_label
+from hitl_slack_bot.core.snapshot import UNKNOWN_RESPONDER
 from hitl_slack_bot.lookups.access import Access
 from hitl_slack_bot.lookups.cards import Cards
 from hitl_slack_bot.runtime.metrics import Metrics
@@ -82,13 +84,24 @@ class Recorder:
         was, card = old.outcome if old else None, self.cards.of(new)
         if old is None:
             new = new.but(home=card.links.home)
-        if new.outcome and card.rules.link_only and not new.terms.hidden_by:
+        if revised := [Revised(old)] if old and old.draft_number != new.draft_number else []:
+            was = None
+        elif old and old.votes and new.awaits_draft:
+            voters = frozenset(vote.user for vote in old.votes)
+            events += (VotesTakenBack(voters, notes.DRAFT_SENT_BACK),)
+        # Between an agent's drafts, a card in the wrong channel is left for the next draft's review to move.
+        is_hidden = any(layer.link_only for layer in card.rules.layers) if new.awaits_draft else card.rules.link_only
+        if new.outcome and is_hidden and not new.terms.hidden_by:
             # No review comes after the end, and a correction must not show more than the closed card did.
             new = new.but(terms=new.terms.but(hidden_by="rule"))
         new = sign_off.with_open_parts(new, card.rules)
-        events = (*outcome_events(was, new), *events, *await self._opened_parts(old, new))
+        events = (*revised, *outcome_events(was, new), *events, *await self._opened_parts(old, new))
         # Judged once, by the rules of the moment when the ending is first seen.
-        is_news = not (was and was.answer) or any(isinstance(event, Answered) for event in events)
+        is_news = (
+            not (was and was.answer)
+            or bool(old and old.awaits_draft)
+            or any(isinstance(event, Answered) for event in events)
+        )
         if is_news and new.outcome != was and not new.bypass and (text := bypass(new, card.rules)):
             new = new.but(bypass=text)
             events += (Bypassed(text, await self._approvers(old or new)),)
@@ -104,6 +117,9 @@ class Recorder:
                 await self.store.messages.retarget(transaction.connection, new.thread, new.target)
             if not is_placed and (redraw or new != old):
                 await transaction.redraw(new, urgency)
+            if old and (new.terms.hidden_by or old.thread != new.thread):
+                for note_id in drafts.note_ids(old):
+                    await transaction.touch(note_id, old.target, Urgency.CLOSING)
             for event in events:
                 await _Writer(self.store, self.auditor, transaction, card, urgency, starters).write(event)
         self.source.note(new)
@@ -169,6 +185,8 @@ class _Writer:
                     text=f"The sign-off now waits for {wording.quoted(names)}."
                 )
                 await transaction.reply(request, f"opened:{names}:{note.people}", note)
+            case Revised(earlier):
+                await self._quote("revision", drafts.revision_note(earlier, request))
             case Bypassed():
                 await self._bypassed(event)
             case RunEnded():
@@ -212,16 +230,30 @@ class _Writer:
                 note = self.card.concerning(notes.confirmed_late(request, hidden=self.card.rules.link_only))
                 await self.transaction.message(ended.slack_users[-1], f"{request.key}:confirmed", note)
         elif ended.by:
-            await self._audit("answered", ended.at, ended.answer, via="airflow", airflow_user=ended.by.name)
+            name = None if ended.by == UNKNOWN_RESPONDER else ended.by.name
+            feedback = None if self.card.rules.link_only else ended.feedback
+            await self._audit("answered", ended.at, ended.answer, via="airflow", airflow_user=name, reason=feedback)
         else:
             await self._audit("answered", ended.at, ended.answer, via="timeout")
+        if ended.answer and request.question.is_sent_back_by(ended.answer.options):
+            await self._quote("feedback", drafts.feedback_note(request))
         if answered.replaces:
             await self.transaction.reply(request, f"{request.key}:replaced", notes.replaced(answered.replaces))
+
+    async def _quote(self, about: Literal["feedback", "revision"], note: Note) -> None:
+        request = self.card.request
+        note = note.but(quote=None) if self.card.rules.link_only else note
+        if request.group:
+            note = note.but(subject=f"{request.path.task_id} [{request.path.map_index}]")
+        note_id = drafts.note_id(request, request.draft_number or 0, about)
+        message = Message(id=note_id, kind="note", target=request.target, parent=request.thread, note=note)
+        await self.transaction.add(message, Urgency.FRESH)
 
     async def _bypassed(self, bypassed: Bypassed) -> None:
         request, ended = self.card.request, self.card.request.outcome
         assert ended
-        via = {"via": "timeout" if ended.kind == "defaulted" else "airflow", "airflow_user": ended.by and ended.by.name}
+        name = ended.by.name if ended.by and ended.by != UNKNOWN_RESPONDER else None
+        via = {"via": "timeout" if ended.kind == "defaulted" else "airflow", "airflow_user": name}
         await self._audit("bypassed", ended.at, ended.answer, reason=bypassed.text, **via)
         note = Note(text=bypassed.text, people=tuple(sorted(bypassed.people))[: notes.MOST_MENTIONED])
         await self.transaction.reply(request, f"bypassed:{note.text}", self.card.concerning(note), Urgency.CLOSING)

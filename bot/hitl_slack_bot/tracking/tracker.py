@@ -1,6 +1,6 @@
 """Brings a stored request into line with its source."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
@@ -24,6 +24,7 @@ class Tracker:
 
     def __post_init__(self) -> None:
         self._locks = Locks()
+        self.on_new_draft: list[Callable[[str], None]] = []
 
     @asynccontextmanager
     async def locked(self, key: str) -> AsyncIterator[Request | None]:
@@ -36,6 +37,9 @@ class Tracker:
     async def read(self, request: Request) -> Request:
         """The request as its source has it now. Nothing is stored."""
         now = await self.source.read(request)
+        if now.draft_number != request.draft_number:
+            # A new draft is about to be shown, so it goes by today's route.
+            now = await self.access.with_current_tags(now)
         if not (now.outcome and now.outcome.answer) or (request.outcome and request.outcome.answer):
             return now
         # The values are about to be shown for the first time, so they go by today's route.
@@ -51,6 +55,9 @@ class Tracker:
             await self.recorder.record(request, now)
         else:
             self.source.note(now)
+        if now.draft_number != request.draft_number:
+            for subscriber in self.on_new_draft:
+                subscriber(now.key)
         return now
 
     async def look(self, key: str) -> None:

@@ -54,7 +54,7 @@ def _on_update(_mapper: Any, connection: Any, request: Any) -> None:
     verdict = Verdict()
     if not is_rejection(request.options, request.multiple, request.chosen_options):
         verdict = judge(connection, request.task_instance, user, who.bot_users)
-    if verdict.broken and not (user and user.get_name() in _override_users()):
+    if verdict.broken and not (user and user.get_name() in override_users()):
         raise HTTPException(GUARD_REFUSED, verdict.message)
     name, email = (user.get_name(), describe(user)["email"]) if user else (request.responded_by["name"], None)
     if verdict.broken:
@@ -63,7 +63,7 @@ def _on_update(_mapper: Any, connection: Any, request: Any) -> None:
     _record(connection, request, "airflow", [person], list(verdict.broken))
 
 
-def _override_users() -> set[str]:
+def override_users() -> set[str]:
     return {name.strip() for name in (conf.get("hitl_slack", "override_users", fallback="") or "").split(",")} - {""}
 
 

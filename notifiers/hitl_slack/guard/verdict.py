@@ -45,11 +45,18 @@ def judge(connection: Any, task: Any, user: Any, bot_users: Collection[str]) -> 
     # Before 3.4 Airflow takes an answer as soon as the request is stored, which is before the notifiers run.
     if task.state == "running":
         return Verdict({"unknown": _ASKING})
-    if (routes := records.routes(connection)) is None:
-        return Verdict({"unknown": _NO_ROUTES})
     handoffs = records.xcoms(connection, XCOM_KEY, [task.id])
     if (layers := _of_notifiers(handoffs[task.id]) if handoffs else []) is None:
         return Verdict({"unknown": _NO_HANDOFF})
+    return judge_by_rules(connection, task, user, bot_users, layers)
+
+
+def judge_by_rules(
+    connection: Any, task: Any, user: Any, bot_users: Collection[str], of_notifiers: Sequence[GuardedRoute]
+) -> Verdict:
+    if (routes := records.routes(connection)) is None:
+        return Verdict({"unknown": _NO_ROUTES})
+    layers = list(of_notifiers)
     tags = records.tags(connection, task.dag_id) if any(route.tags for route in routes) else ()
     if route := first_match(routes, task.dag_id, task.task_id, tags):
         layers.append(route)

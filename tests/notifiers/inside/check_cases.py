@@ -28,6 +28,19 @@ class CheckDag(TestCase):
     def test_a_sound_task_has_no_findings(self):
         self.assertEqual(findings(params={"note": Param(None, type=["null", "string"])}), "")
 
+    @skipUnless(find_spec("pydantic_ai"), "this Airflow is installed without the common-ai provider")
+    def test_a_review_chat_needs_a_timeout_and_a_second_draft(self):
+        from airflow.providers.common.ai.operators.agent import AgentOperator
+
+        reviewed, hour = {"llm_conn_id": "llm", "enable_hitl_review": True}, timedelta(hours=1)
+        with DAG("checked") as dag:
+            AgentOperator(task_id="unreviewed", prompt="Hi", llm_conn_id="llm")
+            AgentOperator(task_id="sound", prompt="Hi", hitl_timeout=hour, **reviewed)
+            AgentOperator(task_id="once", prompt="Hi", hitl_timeout=hour, max_hitl_iterations=1, **reviewed)
+            AgentOperator.partial(task_id="mapped", **reviewed).expand(prompt=["Hi"])
+        found = [finding.partition(",")[0] for finding in check_dag(dag)]
+        self.assertEqual(found, ["once: allows one draft", "mapped: has no timeout"])
+
     def test_each_fault_is_named(self):
         self.assertIn("ask: has no timeout", findings(response_timeout=None))
         self.assertIn("'n' has no default", findings(params={"n": Param(type="integer")}))

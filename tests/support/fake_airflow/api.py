@@ -33,6 +33,9 @@ _UNLISTED = {
     "may_answer": ("GET", CHECK_PATH),
     "get_guard": ("GET", GUARD_PATH),
     "put_guard": ("PUT", GUARD_PATH),
+    "chat_health": ("GET", "/hitl-review/health"),
+    "chat_find": ("GET", "/hitl-review/sessions/find"),
+    "chat_answer": ("POST", "/hitl-review/sessions/{action}"),
 }
 _ROUTES = [
     (name, method, re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", path)))
@@ -68,6 +71,8 @@ def openapi(release):
     for name, (method, path) in _OPERATIONS.items():
         if (release >= (3, 2) or name not in _SINCE_3_2) and (release >= (3, 1) or "hitl" not in name):
             paths.setdefault(path, {})[method.lower()] = {"operationId": name, "parameters": filters}
+    if release < (3, 2):
+        paths[_OPERATIONS["get_xcom_entries"][1]]["get"]["parameters"] = []
     payload = ["chosen_options", "params_input", *(["request_created_at"] if release >= (3, 4) else [])]
     schemas = {
         "TaskInstanceState": {"enum": states(release)},

@@ -20,6 +20,7 @@ from tests.support.fake_airflow.api import openapi, route
 from tests.support.fake_airflow.errors import Refusal
 from tests.support.fake_airflow.questions import as_stored
 from tests.support.fake_airflow.reads import Reads
+from tests.support.fake_airflow.review_chat import ReviewChats
 from tests.support.fake_airflow.task import FakeTask, Patch
 
 HOST = "http://airflow.test"
@@ -27,7 +28,7 @@ VERSIONS = ("3.1.8", "3.3.2", "3.4.1")
 _OF_THE_PLUGIN = ("may_answer", "get_guard", "put_guard")
 
 
-class FakeAirflow(Accounts, Reads):
+class FakeAirflow(Accounts, ReviewChats, Reads):
     """Faults are attributes:
 
     down           connections are refused
@@ -36,6 +37,7 @@ class FakeAirflow(Accounts, Reads):
     lose_replies   how many of the next PATCHes take effect and lose their reply
     before_call    called, and awaited if need be, with each Call before it takes effect; `after_call` after it
     plugin         whether the plugin runs
+    provider       whether the common-ai provider is installed
 
     `secrets` lists what Airflow masks in a task's rendered fields. `guarded_routes` is what the plugin holds.
     `paused` holds DAG ids. A run goes on until `end_run`.
@@ -46,6 +48,7 @@ class FakeAirflow(Accounts, Reads):
         self.down, self.proxy_status, self.delay, self.lose_replies = False, None, 0, 0
         self.before_call = self.after_call = None
         self.tasks, self.starters, self.tags, self.users = {}, {}, {}, {}
+        self.provider, self.chats = False, {}
         self.secrets, self.triggered_by_dag, self.guarded_routes = [], set(), []
         self.paused, self.ended_runs = set(), {}
         self.calls, self.counts = deque(maxlen=10_000), Counter()
@@ -141,13 +144,14 @@ class FakeAirflow(Accounts, Reads):
         await _run_hook(self.after_call, call)
         if self.delay:
             await asyncio.sleep(self.delay)
-        if self.lose_replies and call.operation == "update_hitl_detail":
+        if self.lose_replies and call.operation in ("update_hitl_detail", "chat_answer"):
             self.lose_replies -= 1
             raise httpx.ReadError("connection reset")
         return response
 
     def _serve(self, call, request, for_person):
-        if call.operation == "unknown" or (call.operation in _OF_THE_PLUGIN and not for_person):
+        lacks_provider = call.operation.startswith("chat_") and not self.provider
+        if call.operation == "unknown" or lacks_provider or (call.operation in _OF_THE_PLUGIN and not for_person):
             if request.url.path.startswith("/api/"):
                 return httpx.Response(404, json={"error": "API route not found"})
             return httpx.Response(200, html="<title>Airflow</title>")
@@ -160,9 +164,13 @@ class FakeAirflow(Accounts, Reads):
             return httpx.Response(200, json=openapi(self.release))
         if call.operation == "get_version":
             return httpx.Response(200, json={"version": self.version, "git_version": None})
+        if call.operation == "chat_health":
+            return httpx.Response(200, json={"status": "ok"})
         user = self._caller(request, for_person)
         if call.operation == "may_answer":
             body = self._may_answer(call, request)
+        elif call.operation == "chat_answer":
+            body = self._answer_chat(call, request, self._person(request) if for_person else user)
         elif call.operation == "update_hitl_detail":
             return self._update(call, request, user, for_person)
         elif call.operation in ("create_xcom_entry", "update_xcom_entry"):

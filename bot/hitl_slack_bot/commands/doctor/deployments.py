@@ -10,6 +10,7 @@ from hitl_slack_bot.commands.doctor.finding import Finding, failed, unknown
 from hitl_slack_bot.commands.doctor.guard import check_guard
 from hitl_slack_bot.commands.doctor.names import Names
 from hitl_slack_bot.commands.doctor.output_reviews import check_output_reviews
+from hitl_slack_bot.commands.doctor.review_chat import check_review_chat
 from hitl_slack_bot.commands.doctor.routes import check_patterns, check_routes, explain_route, numbered
 from hitl_slack_bot.core.routes import Routing
 from hitl_slack_bot.settings import AirflowSettings
@@ -40,6 +41,7 @@ class Checkup:
                     else airflow_checks.check_answering(airflow, settings)
                 )
                 checks += [check_guard(airflow, routing, settings), check_patterns(routing, airflow)]
+                checks.append(check_review_chat(airflow, routing))
             if routing and (in_slack := await names):
                 checks.append(in_slack.check_users(routing, airflow))
             if routing and dag and task:

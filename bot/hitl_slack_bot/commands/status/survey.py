@@ -5,16 +5,18 @@ from dataclasses import dataclass, replace
 
 from async_lru import alru_cache
 
+from hitl_slack_bot.core.message import Origin
 from hitl_slack_bot.core.request import Request
 from hitl_slack_bot.core.rules import rules_for
-from hitl_slack_bot.core.snapshot import Snapshot, TaskPath
+from hitl_slack_bot.core.snapshot import Snapshot, SourceKind, TaskPath
 from hitl_slack_bot.core.waiting import cure_for_no_buttons, waits_for
 from hitl_slack_bot.settings.variables import with_variables_of
 from hitl_slack_bot.slack.api import SlackApi, SlackError
 from hitl_slack_bot.slack.directory import Directory
 from hitl_slack_bot.sources.hitl.runs import HitlRuns
-from hitl_slack_bot.sources.hitl.source import HitlSource, links
-from hitl_slack_bot.sources.source import Unrouted
+from hitl_slack_bot.sources.hitl.source import HitlSource
+from hitl_slack_bot.sources.review_chat.source import ReviewChatSource
+from hitl_slack_bot.sources.source import Source, Unrouted
 from hitl_slack_bot.store.store import Store
 
 _PAGE = 100
@@ -63,6 +65,8 @@ class Survey:
     slack: SlackApi
 
     def __post_init__(self) -> None:
+        self._chats = ReviewChatSource.beside(self.source)
+        self._sources: dict[SourceKind, Source] = {"hitl": self.source, "review_chat": self._chats}
         self._at_once = asyncio.Semaphore(_AT_ONCE)
         self._not_posted = alru_cache(None)(self._why_not_posted)
         self._joined = alru_cache(self._joined_channels)
@@ -76,22 +80,24 @@ class Survey:
             keys = [snapshot.attempt.key for snapshot in page.snapshots]
             found |= zip(keys, await asyncio.gather(*map(self._look_into, page.snapshots)), strict=True)
             offset, total = offset + (len(page.snapshots) or _PAGE), page.total
+        for snapshot in await self._chats.under_review():
+            found[snapshot.attempt.key] = await self._look_into(snapshot)
         paused = await self._paused_dags() if found else set()
         name = self.source.routing.name or None
         marked = (replace(each, paused=each.path.dag_id in paused, airflow=name) for each in found.values() if each)
         return sorted(marked, key=lambda each: each.since)
 
     async def _look_into(self, snapshot: Snapshot) -> Waiting | None:
-        source, attempt = self.source, snapshot.attempt
+        source, attempt = self._sources[snapshot.attempt.kind], snapshot.attempt
         async with self._at_once:
             if (request := await self.store.requests.get(attempt.key)) and not request.outcome:
                 return self._row(request, await self._not_posted(request.thread) or self._no_buttons(request))
-            arrival = await source.describe(snapshot, source.now())
+            arrival = await source.describe(snapshot, self.source.now())
         if not isinstance(arrival, Unrouted):
             return self._row(arrival.request, _NOT_TAKEN_UP) if arrival else None
         why = f"Neither a route nor a notifier gives it a channel. {arrival.notifier_problem or ''}".strip()
         problem = Hindrance("unrouted", why, "Add a route with a channel for it, or answer it in Airflow.")
-        link = links(source.public_url or source.url, attempt.path).request
+        link = source.links(Origin(attempt=attempt, subject="")).request
         assignees = tuple(user.name for user in snapshot.assignees)
         return Waiting(attempt.path, attempt.created.timestamp(), link, waits_for=assignees, problem=problem)
 
@@ -99,7 +105,7 @@ class Survey:
         return Waiting(
             request.path,
             request.waiting_since,
-            self.source.links(request).request,
+            self._sources[request.attempt.kind].links(request).request,
             subject=request.subject,
             deadline=request.deadline,
             channel=request.target,

@@ -167,7 +167,11 @@ class RunFollower:
             if request is None or request.run is None:
                 return
             # If the task was cleared, or this is another Airflow, it is no longer this answer's run.
-            new = request.but(run=None if details and request.attempt.id not in details.attempts else status)
+            is_own = not details or request.attempt.id in details.attempts
+            if request.draft_number and not is_own:
+                # A run's list of requests leaves out review chats.
+                is_own = await self.tracker.source.has_asked(request.attempt)
+            new = request.but(run=status if is_own else None)
             await self.recorder.record(request, new, *await self._news(new, approvers), urgency=Urgency.SPARE)
 
     async def _news(self, request: Request, approvers: frozenset[str]) -> list[RunEnded]:

@@ -31,10 +31,10 @@ class ByListing:
         )
         if not reply.is_missing:
             return reply
-        task = await self._task_instance(path)
+        task = await self.task_instance(path)
         return _not_found("Human-in-the-loop detail") if task.status == 200 else task
 
-    async def _task_instance(self, path: TaskPath) -> Reply:
+    async def task_instance(self, path: TaskPath) -> Reply:
         query = {"task_id": path.task_id, "map_index": path.map_index, "order_by": "-id"}
         return await self._find("get_task_instances", _any_run(path), query, lambda row: read_path(row) == path)
 

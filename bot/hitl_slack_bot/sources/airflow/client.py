@@ -109,7 +109,7 @@ class AirflowClient:
                     return found
 
     async def may_answer(self, person: UserKey, dag_id: str, assignee_ids: Iterable[str]) -> Permission:
-        reply = await self._get(CHECK_PATH, {"dag_id": dag_id, "assignee": list(assignee_ids)}, person=person)
+        reply = await self.get(CHECK_PATH, {"dag_id": dag_id, "assignee": list(assignee_ids)}, person=person)
         if not reply.from_plugin and reply.status in (200, 401, 403, 404):
             # Airflow serves its web page at any unknown path. This raises if the page was a proxy's instead.
             await self.check_upgrade()
@@ -196,7 +196,7 @@ class AirflowClient:
             return _tags_of(dag)
 
     async def _account_id(self) -> str | None:
-        reply = await self._get("/ui/auth/me")
+        reply = await self.get("/ui/auth/me")
         if reply.status >= 500 or reply.status == 429:
             raise reply.unavailable("name the bot's account")
         if reply.status == 200 and reply.body and "id" in reply.body:
@@ -207,7 +207,7 @@ class AirflowClient:
         return str(user_id) if user_id else None
 
     async def _discover(self) -> None:
-        reply = await self._get("/openapi.json", deadline=_DISCOVERY_DEADLINE)
+        reply = await self.get("/openapi.json", deadline=_DISCOVERY_DEADLINE)
         # Once Airflow has been seen here, a 404 is a proxy's, while the API server restarts.
         if reply.status == 404 and self._server is None:
             raise not_airflow(self._http.host)
@@ -227,7 +227,7 @@ class AirflowClient:
         return self.server
 
     async def _version(self, server: Server) -> str:
-        reply = await self._get(server.path("get_version"))
+        reply = await self.get(server.path("get_version"))
         if reply.suggests_another_version and server is self._server:
             return "unknown"
         with self.reading(reply, "give its version") as body:
@@ -237,14 +237,14 @@ class AirflowClient:
         self, operation: str, place: Mapping[str, object], query: Callable[[Server], Mapping[str, Any]] = lambda _: {}
     ) -> Reply:
         server = await self.known_server()
-        reply = await self._get(server.path(operation, **place), query(server))
+        reply = await self.get(server.path(operation, **place), query(server))
         if reply.suggests_another_version:
             await self._rediscover()
             if self.server != server and operation in self.server.paths:
-                return await self._get(self.server.path(operation, **place), query(self.server))
+                return await self.get(self.server.path(operation, **place), query(self.server))
         return reply
 
-    async def _get(
+    async def get(
         self,
         path: str,
         query: Mapping[str, Any] | None = None,

@@ -38,6 +38,7 @@ class Server:
     """A clear or retry stores the new question, and an answer can name the one it is for (3.4 and later)."""
     paths: Mapping[str, str]
     """By operationId."""
+    sorts_xcoms: bool = False
 
     @property
     def inherits_starter(self) -> bool:
@@ -72,6 +73,7 @@ def describe(document: Mapping[str, Any], host: str) -> Server:
             waiting_states=tuple(state for state in WAITING_STATES if state in schemas["TaskInstanceState"]["enum"]),
             renews_requests="request_created_at" in schemas["UpdateHITLDetailPayload"]["properties"],
             paths={name: operations[name][0] for name in (*_REQUIRED, *_OPTIONAL) if name in operations},
+            sorts_xcoms=any(each["name"] == "order_by" for each in operations["get_xcom_entries"][1]["parameters"]),
         )
     except (KeyError, TypeError, AttributeError):
         raise not_airflow(host) from None

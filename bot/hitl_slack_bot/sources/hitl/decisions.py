@@ -69,7 +69,7 @@ class Decisions:
     async def stored_people(self, attempt: Attempt, answered_at: float) -> list[Decider] | None:
         return decision.people_behind(await self._stored(attempt), attempt.id, answered_at)
 
-    async def guard_record(self, attempt: Attempt, answered_at: float) -> GuardRecord | None:
+    async def guard_record(self, attempt: Attempt, answered_at: float | None) -> GuardRecord | None:
         stored = await self._stored(attempt)
         people = decision.people_behind(stored, attempt.id, answered_at)
         if not people or people[0]["slack_user"]:

@@ -50,7 +50,7 @@ class HitlSource:
 
     def __post_init__(self) -> None:
         self._airflow = self.client.airflow
-        self._decisions = Decisions(self.client)
+        self.decisions = Decisions(self.client)
         self._first_seen: TTLCache[str, float] = TTLCache(math.inf, self.timing.hold, monotonic)
 
     def watch(self, workers: Workers, known: Mapping[str, datetime], watcher: Watcher) -> None:
@@ -109,7 +109,7 @@ class HitlSource:
             return request
         if rules.self_approval and not rules.not_approver_of:
             return request
-        return request.but(guard_record=await self._decisions.guard_record(request.attempt, ended.at))
+        return request.but(guard_record=await self.decisions.guard_record(request.attempt, ended.at))
 
     async def _record_late(self, request: Request, response: Response) -> None:
         """The decision XCom is still to be written if the reply to the answer was lost, or the write failed."""
@@ -117,10 +117,10 @@ class HitlSource:
         if not sent or not sent.explains(response):
             return
         was_unconfirmed = not (sent.reply or request.outcome)
-        if self._decisions.is_owed(attempt) or (
-            was_unconfirmed and not await self._decisions.stored_people(attempt, response.at)
+        if self.decisions.is_owed(attempt) or (
+            was_unconfirmed and not await self.decisions.stored_people(attempt, response.at)
         ):
-            await self._decisions.record(attempt, sent.answer.options, response.at, deciders(sent, self.routing.people))
+            await self.decisions.record(attempt, sent.answer.options, response.at, deciders(sent, self.routing.people))
 
     async def has_asked(self, attempt: Attempt) -> bool:
         return await self.client.has_asked(attempt)
@@ -144,11 +144,11 @@ class HitlSource:
             audit=audit,
             still_safe=still_safe,
             people=people,
-            record=lambda taken: self._decisions.record(request.attempt, sent.answer.options, taken.at, people),
+            record=lambda taken: self.decisions.record(request.attempt, sent.answer.options, taken.at, people),
         )
 
     async def approvers_of(self, request: Request, task_ids: Sequence[str]) -> tuple[Who, ...] | None:
-        return await self._decisions.approvers_of(request.path, task_ids)
+        return await self.decisions.approvers_of(request.path, task_ids)
 
     def links(self, request: Request | Origin) -> Links:
         from_notifier = request.base_url if isinstance(request, Request) else None

@@ -1,0 +1,1 @@
+"""The review chat of the common-ai provider: `AgentOperator(enable_hitl_review=True)`."""
