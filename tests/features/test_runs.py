@@ -3,6 +3,8 @@
 import json
 from dataclasses import replace
 
+import pytest
+
 from hitl_slack_bot.runtime.timing import Timing
 from tests.support.fake_airflow import notifier
 from tests.support.virtual_time import sqlite
@@ -266,3 +268,66 @@ async def test_news_of_a_pause_does_not_move_a_queued_card_to_the_back(world):
     await world.settle()
     assert (await world.store.requests.get(before[0].id)).paused
     assert await world.store.messages.queued() == before
+
+
+@story()
+async def test_an_approval_that_was_cleared_takes_no_credit_for_a_run_that_succeeds_after_a_reject(world):
+    task, old = await approved(world)
+    task.clear(subject="Again?")
+    await world.vote(world.second, await world.card("Again?"), "Reject")
+    world.airflow.end_run(task)
+    await world.settle()
+    assert "The run" not in old.text
+
+
+@story(replace(TELLS_STARTER, tasks=("choose",), link_only=True), TELLS_STARTER, people=PEOPLE)
+async def test_no_other_card_of_the_run_gives_away_a_link_only_branch(world):
+    _, card = await approved(world, run_id="friday", starter="requester", subject="Start?")
+    task, _ = await world.answerable_card(run_id="friday", task_id="choose", options=["sell", "hold"], subject="Which?")
+    task.answer_in_ui("sell")
+    await world.settle()
+    await world.restart()
+    world.airflow.end_run(task, failed_at="sell")
+    await world.until(lambda: "The run failed" in card.text and card.replies)
+    await world.settle()
+    assert "sell" not in str([call.params for call in world.writes()])
+
+
+@story(replace(MANAGERS, tags=("secret",), link_only=True), MANAGERS)
+async def test_a_failure_is_reported_by_the_tags_that_the_dag_has_then(world):
+    task, card = await approved(world)
+    world.airflow.tags["report"] = ("secret",)
+    await world.settle(300)
+    world.airflow.end_run(task, failed_at="rollout")
+    await world.until(lambda: "The run failed" in card.text and card.replies)
+    assert "rollout" not in str([call.params for call in world.writes()])
+
+
+@story()
+async def test_approvers_hear_of_a_run_that_an_unanswered_index_failed(world):
+    tasks = [world.ask_index(number) for number in range(2)]
+    parent = await world.card("2 requests")
+    await world.settle(15)
+    await world.vote(world.approver, min(parent.replies, key=lambda card: card.text))
+    tasks[1].fail()
+    world.airflow.end_run(tasks[1], "failed")
+    await world.settle(60)
+    assert ("The run failed" in parent.text, notified(world)) == (True, [world.approver.id])
+
+
+@pytest.mark.parametrize("where", ["slack", "airflow"])
+@story(TELLS_STARTER, people=PEOPLE | {"second-approver@example.com": "second-approver"})
+async def test_when_the_asking_task_fails_its_approver_hears_once_and_the_starter_hears_the_end(world, where):
+    task, card = await world.answerable_card(run_id="friday", starter="requester")
+    if where == "slack":
+        world.just_after("update_hitl_detail", task.hold)
+        await world.vote(world.second, card)
+    else:
+        task.answer_in_ui(user="second-approver")
+        task.hold()
+        await world.settle()
+    task.fail()
+    world.airflow.end_run(task, "failed")
+    await world.settle(60)
+    assert [world.second.id in str(reply.blocks) for reply in card.replies] == [True]
+    assert sum("Your run friday of report failed." in text for text in world.told(world.requester)) == 1

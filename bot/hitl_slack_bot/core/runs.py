@@ -38,6 +38,11 @@ class RunDetails:
         first = next((task for task in self.failed if task not in self.rejected), None)
         return status.but(state="rejected") if self.failed and not first else status.but(failed_task=first)
 
+    def told_already(self, asking: TaskPath, outcome: Outcome) -> tuple[str, ...]:
+        """Those who answered in Slack get a note of their own when the asking task fails."""
+        has_failed = outcome.task == "failed" or (outcome.task == "running" and asking in self.failed)
+        return outcome.slack_users if has_failed else ()
+
 
 def run_after(request: Request, outcome: Outcome) -> RunStatus | None:
     """Following starts when an answer is first seen, so requests that an earlier release closed are left alone."""
@@ -61,11 +66,9 @@ def differs(stored: RunStatus | None, seen: RunStatus) -> bool:
 
 
 def is_news(request: Request, now: float) -> bool:
-    """Whether the run's end is worth a message. The asking task's own failure has had one already."""
+    """Whether the run ended recently enough to be worth a message."""
     run = request.run
-    if run is None or run.ended_at is None or now > run.ended_at + _NEWS_FOR:
-        return False
-    return not (run.failed_task and run.failed_task.task_id == request.path.task_id)
+    return run is not None and run.ended_at is not None and now <= run.ended_at + _NEWS_FOR
 
 
 def is_held_by_pause(request: Request) -> bool:
