@@ -143,3 +143,44 @@ async def test_show_all_of_a_pruned_request_is_only_for_those_who_can_read_its_c
     await prune_requests(world)
     assert "The end." in await show_all(world.approver, stays)
     assert NOT_VISIBLE.text in await show_all(world.second, leaves)
+
+
+@story()
+async def test_a_repeat_attempt_is_timed_from_when_it_asked(world):
+    task, _ = await world.answerable_card()
+    await world.settle(600)
+    task.clear(subject="Again?")
+    await world.settle()
+    await world.vote(world.approver, world.messages()[-1])
+    [record] = await world.audit()
+    assert record.at - record.asked_at < 60
+
+
+@story(replace(LINK_ONLY, tags=("secret",)), MANAGERS)
+async def test_a_request_that_became_link_only_just_before_its_answer_leaves_no_values(world):
+    task, _ = await world.answerable_card(params={"to": param("", type="string")})
+    world.airflow.tags["report"] = ("secret",)
+    task.answer_in_ui(values={"to": "DE89"})
+    await world.settle(120)
+    await prune_requests(world)
+    [record] = await world.audit()
+    assert record.link_only and "DE89" not in database()
+
+
+@story(people={"approver@example.com": "admin"})
+async def test_one_username_in_two_airflows_does_not_make_two_people_one(world):
+    staging = world.add_airflow("staging", people={"second-approver@example.com": "admin"})
+    await world.restart()
+    for airflow in (world.airflow, staging):
+        task = airflow.ask()
+        await world.settle()
+        task.answer_in_ui()
+    await world.settle()
+
+    async def found(person):
+        entries = world.store.audit.search(dag_id=None, person=person, since=None, before=None)
+        return [entry.record.deployment async for entry in entries]
+
+    assert await found("approver@example.com") == [HOST]
+    assert await found("second-approver@example.com") == ["staging"]
+    assert await found("Admin") == [HOST, "staging"]

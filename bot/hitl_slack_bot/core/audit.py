@@ -4,8 +4,10 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from hitl_slack_bot.core.aliases import qualified
 from hitl_slack_bot.core.question import Answer, Frozen
 from hitl_slack_bot.core.request import Request
+from hitl_slack_bot.core.snapshot import deployment_of
 
 Result = Literal[
     "answered",
@@ -55,7 +57,8 @@ class AuditRecord(Frozen):
 
     @property
     def names(self) -> list[str]:
-        return [name for name in (self.slack_user, self.email, self.airflow_user) if name]
+        username = self.airflow_user and qualified(self.airflow_user, deployment_of(self.request or ""))
+        return [name for name in (self.slack_user, self.email, username) if name]
 
 
 def audit_record(

@@ -4,10 +4,10 @@ import json
 from collections.abc import AsyncGenerator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, bindparam, case, func, insert, or_, select, update
+from sqlalchemy import Select, bindparam, case, func, insert, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from hitl_slack_bot.core.aliases import Aliases
+from hitl_slack_bot.core.aliases import Aliases, unqualified
 from hitl_slack_bot.core.audit import AuditRecord
 from hitl_slack_bot.core.chain import Head, link
 from hitl_slack_bot.core.message import MessageRef
@@ -123,16 +123,17 @@ class Audit:
             query = query if before is None else query.where(audit.c.at + 0 < before)
         if dag_id is not None:
             query = query.where(audit.c.dag_id == dag_id)
-        if person is not None:
-            query = query.where(await self._is_by(person))
+        names = None if person is None else {person, *(await self.aliases()).matching(person)}
+        if names:
+            stored = {*names, *map(unqualified, names)}
+            query = query.where(or_(*(column.in_(stored) for column in audit.c["slack_user", "email", "airflow_user"])))
         while rows := await self._db.rows(query.where(audit.c.seq > last)):
             for row in rows:
-                yield Entry(row.seq, row.hash, AuditRecord.model_validate_json(row.data))
+                record = AuditRecord.model_validate_json(row.data)
+                # The column does not say which Airflow a username is from.
+                if names is None or names.intersection(record.names):
+                    yield Entry(row.seq, row.hash, record)
             last = rows[-1].seq
-
-    async def _is_by(self, person: str) -> ColumnElement[bool]:
-        names = {person, *(await self.aliases()).of(person)}
-        return or_(*(column.in_(names) for column in audit.c["slack_user", "email", "airflow_user"]))
 
     async def _records(self, query: Select[str]) -> list[AuditRecord]:
         return [AuditRecord.model_validate_json(row.data) for row in await self._db.rows(query)]

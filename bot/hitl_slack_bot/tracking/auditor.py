@@ -44,7 +44,8 @@ class Auditor:
             record = record.but(
                 request=request.key,
                 route=route_label(card.rules.route),
-                asked_at=request.seen_at if request.draft_number else request.attempt.created.timestamp(),
+                values={} if link_only else record.values,
+                asked_at=request.waiting_since,
                 card=await self._link(connection, request),
                 link_only=link_only,
                 shown=digest(shown),
