@@ -92,12 +92,13 @@ async def test_a_mapped_agent_is_rejected(stage, run):
 
 
 @starts("chat_plain")
-async def test_a_task_that_is_marked_failed_closes_its_card(stage, run):
+async def test_a_task_that_times_out_or_is_marked_failed_closes_its_card_and_a_clear_gets_a_new_one(stage, run):
+    timing_out = (await stage.trigger("chat_timeout")).task("reply")
     card = await stage.card(task := run.task("reply"))
     await task.mark_failed()
     await stage.closes(card, "Closed with no answer")
+    await task.clear()
 
-
-async def test_a_task_that_times_out_closes_its_card(stage):
-    card = await stage.card((await stage.trigger("chat_timeout")).task("reply"))
-    await stage.closes(card, "Timed out with no answer")
+    await stage.closes(await stage.card(timing_out), "Timed out with no answer")
+    again = await stage.card(task, 1)
+    assert ("attempt 2" in again.text, "Approve" in again.buttons) == (True, True)

@@ -1,5 +1,6 @@
 """An agent's drafts, reviewed from Slack."""
 
+import asyncio
 from dataclasses import replace
 
 import pytest
@@ -318,3 +319,37 @@ async def test_finished_reviews_cost_nothing_and_a_new_draft_shows_within_three_
 
     chat.answer("feedback", "Shorter.")
     await world.until(lambda: "draft 2 of" in card.text, timeout=3)
+
+
+@reviewed()
+async def test_a_run_that_fails_after_the_approval_is_reported(world):
+    chat, card = await drafted(world)
+    await world.vote(world.approver, card)
+    world.airflow.end_run(chat, failed_at="send")
+    await world.until(lambda: "failed at send" in card.text)
+
+
+@reviewed(replicas=0)
+async def test_a_second_airflows_review_is_answered_there(world):
+    staging = world.add_airflow("staging")
+    staging.provider = True
+    await world.start()
+    chat = staging.review()
+    card = await world.card("draft 1 of")
+    await ask_for_changes(world.approver, card, "Shorter.")
+    await shows_draft(world, card, 2)
+    await world.vote(world.approver, card)
+    assert (chat.state, world.airflow.counts["chat_answer"]) == ("success", 0)
+
+
+@reviewed()
+async def test_a_crowd_gives_a_draft_one_answer(world):
+    chat, card = await drafted(world, writes_for=0)
+    for person in (world.approver, world.second):
+        await person.click(card, CHANGES)
+        await person.wait_for_modal()
+    await asyncio.gather(*(each.submit({"What should change?": each.id}) for each in (world.approver, world.second)))
+
+    await world.settle()
+    assert (len(chat.posts), "draft 2 of" in card.text) == (1, True)
+    assert len(world.told(world.approver) + world.told(world.second)) == 1
