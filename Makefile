@@ -6,13 +6,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
-.PHONY: demo test lint pytest bench validators
-.NOTPARALLEL:
+.PHONY: demo test lint pytest with-airflow without-airflow bench validators
 
 demo: .venv/demo.installed
 	@$(BIN)/hitl-slack demo $(if $(filter 1 true yes,$(REAL_SLACK)),--real-slack)
 
-test: lint pytest
+# The two halves take a core each. Chosen tests run in one process, as either half could be empty.
+test: lint
+	@$(MAKE) --no-print-directory $(if $(PYTEST_ARGS),pytest,--jobs=2 --keep-going with-airflow without-airflow)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check
@@ -22,6 +23,13 @@ lint: .venv/dev.installed
 
 pytest: .venv/dev.installed
 	$(BIN)/pytest $(PYTEST_ARGS)
+
+with-airflow: .venv/dev.installed
+	$(BIN)/pytest -m airflow
+
+without-airflow: .venv/dev.installed
+	@$(BIN)/pytest -m "not airflow" -p no:cacheprovider >.venv/without-airflow.log 2>&1; \
+	status=$$?; cat .venv/without-airflow.log; exit $$status
 
 bench: .venv/dev.installed
 	$(BIN)/python -m benchmarks $(BENCH_ARGS)
