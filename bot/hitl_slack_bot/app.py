@@ -155,7 +155,9 @@ class App:
         )
 
         ownership = Ownership(store, transactions, source, self.deployments[""].url)
-        recovery = Recovery(store, transactions, self.directory, history, ownership, workers, now)
+        recovery = Recovery(
+            store, transactions, self.directory, history, ownership, workers, now, len(self.deployments) > 1
+        )
         painter = Painter(store.requests, cards, ownership, sending, now)
         planner = Planner(
             store.messages,

@@ -86,8 +86,8 @@ async def test_doctor_checks_the_others_while_one_hangs(environment, prod, stagi
 
 async def test_a_route_for_no_configured_airflow_fails(environment):
     found = await report(environment('[[route]]\nairflow = ["PROD", "stagin"]\napprovers = ["U0SECOND"]'))
-    assert list(found.failures) == ["Airflows of route 1"]
-    assert all(words in found.failures["Airflows of route 1"] for words in ('"stagin"', "prod, staging"))
+    assert list(found.failures) == ["Settings"]
+    assert all(words in found.failures["Settings"] for words in ('"stagin"', "prod, staging"))
 
 
 async def test_people_and_routes_are_judged_by_how_each_airflow_is_answered(environment):

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from hitl_slack_bot.commands.audit.summary import Summary
 from hitl_slack_bot.core.question import Answer
 from hitl_slack_bot.core.routes import Route
 from hitl_slack_bot.core.snapshot import deployment_of, key_suffix
@@ -134,7 +135,7 @@ async def test_a_deployment_in_trouble_delays_no_other(world, how):
     card = await world.card("[prod] Pay?")
     assert world.now() - asked_at < 2
     home = await world.approver.open_home(timeout=3)
-    assert "[prod] Pay?" in home.text and "does not answer just now: staging" in home.text
+    assert "[prod] Pay?" in home.text and "could not be checked just now: staging" in home.text
     await world.settle(11)
     await world.approver.click(card, "Approve")
     await world.until(lambda: task.answer and "Approved" in card.text, timeout=2)
@@ -202,3 +203,198 @@ async def test_a_lost_database_finds_the_cards_of_each_deployment(world, is_down
     await world.settle(60)
     await world.vote(world.approver, cards[1])
     assert in_staging.answer == APPROVED and len(world.messages()) == 2
+
+
+@pytest.mark.parametrize("how", ["down", "refusing"])
+@story(replicas=0)
+async def test_lost_database_and_staging_down_does_not_block_prods_new_cards(world, how):
+    staging = await with_staging(world)
+    old = staging.ask(subject="Old?")
+    await world.card("[staging]")
+    await world.lose_database()
+    knock_out(staging, how)
+    await world.start()
+    world.airflow.ask(subject="Pay?")
+    await world.settle(30)
+    assert "[prod] Pay?" in world.shown()
+    staging.down, staging.proxy_status = False, None
+    await world.settle(90)
+    await world.vote(world.approver, await world.card("Old?"))
+    assert old.answer == APPROVED and len(world.messages()) == 2
+
+
+@story(replicas=0)
+async def test_lost_database_and_staging_hanging_does_not_delay_prod(world):
+    staging = await with_staging(world)
+    ask_both(world, staging)
+    await world.card("[staging]"), await world.card("[prod]")
+    await world.lose_database()
+    staging.delay = 60
+    await world.start()
+    _, at = world.airflow.ask(subject="Pay?"), world.now()
+    await world.card("Pay?")
+    assert world.now() - at < 3
+
+
+@story(replicas=0)
+async def test_the_summary_keeps_a_dag_of_two_deployments_apart(world):
+    staging = await with_staging(world)
+    ask_both(world, staging)
+    for name in ("prod", "staging"):
+        await world.vote(world.approver, await world.card(f"[{name}]"))
+    summary = Summary(await world.store.audit.aliases())
+    for record in await world.audit():
+        summary.add(record)
+    assert [row["decisions"] for row in summary.rows() if row["by"] == "dag"] == [1, 1]
+
+
+@story(replicas=0)
+async def test_a_deployments_own_people_win_over_the_shared_ones(world, tmp_path):
+    email = world.slack.call("users.info", {"user": APPROVER}, world.slack.app.bot_token).body["user"]["profile"][
+        "email"
+    ]
+    world.routes_file = tmp_path / "routes.toml"
+    world.routes_file.write_text(
+        '[[route]]\nchannel = "#approvals"\napprovers = ["@release-managers"]\n'
+        f'[people]\n{APPROVER} = "second-approver"\n[people.staging]\n"{email}" = "requester"\n'
+    )
+    staging = await with_staging(world, answer_as="person")
+    task = staging.ask(subject="Ship?")
+    await world.vote(world.approver, await world.card("[staging]"))
+    assert task.answered_by == "requester"
+
+
+@story(replicas=0)
+async def test_an_answer_that_airflow_took_is_not_called_refused_after_removal(world):
+    staging = await with_staging(world)
+    task = staging.ask(subject="Ship?")
+    card = await world.card("[staging]")
+    await world.settle(11)
+
+    def strike(call):
+        if task.answer:
+            world.kill_all()
+
+    staging.after_call = strike
+    await world.approver.click(card, "Approve")
+    await world.until(lambda: task.answer)
+    staging.after_call = None
+    world.remove_airflow("staging")
+    await world.take_over()
+    await world.settle(60)
+    assert [each.result for each in await world.audit()] == ["unconfirmed"], world.told(world.approver)
+
+
+@story(replicas=0)
+async def test_a_closed_card_loses_nothing_when_its_deployment_comes_back(world):
+    staging = await with_staging(world)
+    task = staging.ask(subject="Ship?", body="The plan", params={"why": {"value": "", "schema": {"type": "string"}}})
+    card = await world.card("[staging]")
+    await world.settle(11)
+    await world.approver.click(card, "Approve")
+    await world.approver.wait_for_modal()
+    await world.approver.submit({"why": "all green"})
+    await world.until(lambda: "Approved" in card.text)
+    before = card.text
+    world.remove_airflow("staging")
+    await world.restart()
+    await world.settle(60)
+    world.add_airflow("staging", staging)
+    await world.restart()
+    staging.end_run(task)
+    await world.settle(700)
+    assert (
+        [w for w in ("The plan", "all green") if w in card.text]
+        == [w for w in ("The plan", "all green") if w in before]
+        != []
+    )
+
+
+@story(replicas=0)
+async def test_a_removed_deployments_parent_is_marked(world):
+    staging = await with_staging(world)
+    for index in range(3):
+        staging.ask(run_id="run", map_index=index)
+    await world.settle()
+    world.remove_airflow("staging")
+    await world.restart()
+    await world.settle(60)
+    assert "removed" in world.messages()[0].text
+
+
+@story(TWO, replicas=0)
+async def test_a_mapped_task_comes_back_with_its_votes(world):
+    staging = await with_staging(world)
+    tasks = [staging.ask(run_id="run", map_index=index) for index in range(23)]
+    await world.settle(60)
+    await world.approve_all(world.approver, await world.card("23 requests"))
+    await world.settle(60)
+    world.remove_airflow("staging")
+    await world.restart()
+    await world.settle(60)
+    world.add_airflow("staging", staging)
+    await world.restart()
+    await world.settle(60)
+    await world.approve_all(world.second, await world.card("23 requests"))
+    await world.settle(60)
+    assert all(each.answer for each in tasks)
+
+
+@story(replicas=0)
+async def test_a_crowd_in_staging_does_not_hold_up_prods_card(world):
+    staging = await with_staging(world)
+    world.slack.rate_limits = True
+    await world.restart()
+    for number in range(40):
+        staging.ask(subject=f"Test {number}?")
+    await world.settle(5)
+    _, at = world.airflow.ask(subject="Pay?"), world.now()
+    await world.card("Pay?")
+    assert world.now() - at < 10
+
+
+@story(replicas=0)
+async def test_staging_repointed_and_back_loses_nothing(world):
+    staging = await with_staging(world)
+    task = staging.ask(subject="Ship?")
+    await world.card("[staging]")
+    world.add_airflow("staging")
+    await world.restart()
+    await world.settle(60)
+    world.add_airflow("staging", staging)
+    await world.restart()
+    await world.settle(60)
+    await world.vote(world.approver, await world.card("[staging]"))
+    assert task.answer == APPROVED
+
+
+@story(TWO, replicas=0)
+async def test_a_restored_database_with_staging_down(world):
+    staging = await with_staging(world)
+    staging.ask(subject="One?")
+    await world.card("One?")
+    backup = world.back_up()
+    staging.ask(subject="Two?")
+    await world.card("Two?")
+    await world.restore(backup)
+    staging.down = True
+    await world.take_over()
+    world.airflow.ask(subject="Pay?")
+    await world.card("Pay?")
+    staging.down = False
+    await world.settle(90)
+    assert len(world.messages()) == 3
+
+
+@story(replicas=0)
+async def test_the_inbox_adds_a_slow_deployment_once_it_answers(world):
+    staging = await with_staging(world, answer_as="person", people={APPROVER: "requester"})
+    staging.ask(subject="Ship?")
+    await world.card("[staging]")
+    staging.delay = 2
+    await world.approver.command("/approvals")
+    for shown in (lambda: world.approver.modal, lambda: world.approver.home):
+        await world.until(lambda shown=shown: shown() and "0 or more" in shown().text)
+        await world.until(lambda shown=shown: "[staging] Ship?" in shown().text)
+        await world.settle()
+        await world.approver.open_home()

@@ -89,3 +89,12 @@ def test_somebody_must_be_able_to_answer_in_each_airflow():
     [problem] = settings_problems(staging() | routed)
     assert "no route for staging has approvers, so nobody could answer" in problem
     assert settings_problems(staging(answer_as="person") | routed) == []
+
+
+@pytest.mark.parametrize(
+    "text", ['[[route]]\nairflow = ["staging", "prdo"]\napprovals = 2', "[people.prdo]\nU0ANA = 'a'"]
+)
+def test_a_routes_file_that_names_no_configured_airflow_is_refused(text):
+    Path("routes.toml").write_text(text)
+    [problem] = settings_problems(staging() | {"HITL_SLACK_NAME": "prod", "HITL_SLACK_CONFIG": "routes.toml"})
+    assert "prdo" in problem and "check its spelling against prod, staging" in problem

@@ -96,7 +96,8 @@ def next_step(progress: Progress, now: float) -> Step:
         return Settle(request, "refused", notes.EARLIER_DRAFT)
     if progress.refusal:
         return _refuse(progress, progress.refusal)
-    if progress.gave_up and request.sent and progress.was_sent:
+    cannot_read_back = progress.gave_up or (progress.checked and progress.checked.clicker.rules.is_removed)
+    if cannot_read_back and request.sent and progress.was_sent:
         return Settle(request.but(sent=request.sent.but(given_up=True)), "unconfirmed", notes.UNCONFIRMED)
     if progress.gave_up:
         return Settle(request, "dropped", notes.DROPPED)

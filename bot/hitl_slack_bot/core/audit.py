@@ -56,6 +56,11 @@ class AuditRecord(Frozen):
     """The digest of the rules in force."""
 
     @property
+    def airflow(self) -> str:
+        """The deployment's name. Empty where `deployment` is an address, for want of one."""
+        return "" if "/" in (self.deployment or "") else self.deployment or ""
+
+    @property
     def names(self) -> list[str]:
         username = self.airflow_user and qualified(self.airflow_user, deployment_of(self.request or ""))
         return [name for name in (self.slack_user, self.email, username) if name]

@@ -106,13 +106,11 @@ class NotListed(Eligibility):
 
 def airflow_identity(person: Person, routing: Routing) -> tuple[str, str] | None:
     """How Airflow is to find this person. A guest or outsider chooses their own e-mail, so it proves nothing."""
-    if username := routing.people.get(person.id):
-        return "username", username
-    if not (person.member and person.email):
-        return None
-    if username := routing.people.get(person.email):
-        return "username", username
-    return "email", person.email
+    email = person.email if person.member else None
+    for people in (routing.own_people, routing.people):
+        if username := people.get(person.id) or people.get(email or ""):
+            return "username", username
+    return ("email", email) if email else None
 
 
 def slack_names(username: str, routing: Routing) -> list[str]:

@@ -114,6 +114,8 @@ class Routing:
     name: str = ""
     others: Mapping[str, "Routing"] = field(default_factory=dict)
     """By name, the Airflows besides the one at AIRFLOW_HOST."""
+    own_people: Mapping[str, str] = field(default_factory=dict)
+    """Those of `people` that were written for this Airflow alone. They win, whether given by id or by e-mail."""
     is_removed: bool = field(default=False, repr=False)
     """Stored requests name this Airflow, but the settings no longer do."""
     problems: tuple[str, ...] = field(default=(), repr=False)
@@ -133,6 +135,7 @@ class Routing:
 
     def update(self, new: "Routing") -> None:
         self.routes, self.people, self.problems, self.version = new.routes, new.people, new.problems, self.version + 1
+        self.own_people = new.own_people
         for name, other in self.others.items():
             other.update(new.others[name])
 

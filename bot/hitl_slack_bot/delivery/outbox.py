@@ -9,6 +9,7 @@ from cachetools import LRUCache
 
 from hitl_slack_bot.core.message import Delivery, MessageRef, Urgency
 from hitl_slack_bot.core.routes import Routing
+from hitl_slack_bot.core.snapshot import deployment_of
 from hitl_slack_bot.delivery.drawing import Painter
 from hitl_slack_bot.delivery.planning import Plan, Planner, Write
 from hitl_slack_bot.delivery.undeliverable import Undeliverable
@@ -54,7 +55,8 @@ class Outbox:
         self.leadership.workers.every(collect_every, "outbox", self._collect)
 
     def _queue(self, message: QueuedMessage) -> None:
-        lane = message.id if message.urgency == Urgency.DECISION else message.target
+        # Deployments that share a channel take turns in it.
+        lane = message.id if message.urgency == Urgency.DECISION else f"{message.target} {deployment_of(message.id)}"
         self._lanes.put((Urgency(message.urgency), lane), message.id)
 
     async def _collect(self) -> None:

@@ -2,9 +2,11 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from uuid import uuid4
 
+from hitl_slack_bot.core.errors import Outage
 from hitl_slack_bot.core.question import fingerprint
 from hitl_slack_bot.core.snapshot import Attempt
 from hitl_slack_bot.runtime.transactions import Transactions
@@ -56,10 +58,16 @@ class Ownership:
                     return True
             return False
 
-        said = await asyncio.gather(*map(by, sorted({each.deployment for each in attempts})), return_exceptions=True)
-        if True not in said and (error := next((each for each in said if isinstance(each, BaseException)), None)):
-            raise error
-        return True in said
+        asking = [asyncio.create_task(by(each)) for each in sorted({each.deployment for each in attempts})]
+        try:
+            for reply in asyncio.as_completed(asking):
+                with suppress(Outage):
+                    if await reply:
+                        return True
+            return any(each.result() for each in asking)
+        finally:
+            for each in asking:
+                each.cancel()
 
     def may_be_own(self, tag: Tag) -> bool:
         return tag.owner is not None and tag.owner.startswith(self._prefix)

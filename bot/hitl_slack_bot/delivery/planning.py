@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hitl_slack_bot.core.message import Delivery, Message, MessageRef
+from hitl_slack_bot.core.snapshot import deployment_of
 from hitl_slack_bot.delivery.drawing import AwaitsReview, Drawing, Painter
 from hitl_slack_bot.delivery.recovery import Recovery
 from hitl_slack_bot.lookups.channels import Channels
@@ -61,6 +62,8 @@ class Planner:
             return None
         may_post = (drawing and drawing.is_open) or delivery.posting_since is not None
         needs_search = delivery.offer or (delivery.ref is None and may_post)
+        if needs_search and message.note is None and not await self._is_searched(delivery):
+            return _RETRY_SOON
         if needs_search and (located := await self._find_existing(delivery)) != delivery:
             return await self.plan(located, force=force)
         if drawing is None and message.origin:
@@ -76,11 +79,15 @@ class Planner:
         await self.transactions.mark_shown(delivery, delivery.digest)
         return None
 
-    async def _find_existing(self, delivery: Delivery) -> Delivery:
-        """Looks in Slack for a message to reuse before posting: one that the store lost, or the notifier's."""
+    async def _is_searched(self, delivery: Delivery) -> bool:
         message, offer = delivery.message, delivery.offer
-        if message.note is None:
-            await self.recovery.search(offer.channel_id if offer else await self.channels.resolve(message.target))
+        channel = offer.channel_id if offer else await self.channels.resolve(message.target)
+        await self.recovery.search(channel)
+        return deployment_of(message.id) not in self.recovery.deferred.get(channel, ())
+
+    async def _find_existing(self, delivery: Delivery) -> Delivery:
+        """A message to reuse in place of a post: one that the search found, or the notifier's."""
+        message, offer = delivery.message, delivery.offer
         if offer:
             await self._adopt(message, offer)
         return await self.messages.get(message.id) or delivery

@@ -1,6 +1,8 @@
 """Finds the cards that the store does not know: all of them after a lost database, the latest after a restore."""
 
+import asyncio
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
 import structlog
@@ -15,6 +17,7 @@ from hitl_slack_bot.runtime.workers import Workers
 from hitl_slack_bot.slack.api import SlackRefused
 from hitl_slack_bot.slack.directory import Directory
 from hitl_slack_bot.slack.history import Found, History
+from hitl_slack_bot.sources.airflow import AirflowError
 from hitl_slack_bot.store.messages import QueuedMessage
 from hitl_slack_bot.store.store import Store
 
@@ -24,6 +27,7 @@ _LOOK_BACK = 30 * 86_400
 # A notifier's message becomes a card some time after it was posted.
 _OVERLAP = 600
 _CLOCK_ERROR = 86_400
+_DEFER_AFTER = 1
 _LIST_CHANNELS = "*"
 
 
@@ -38,12 +42,15 @@ class Recovery:
     ownership: Ownership
     workers: Workers
     now: Clock
+    has_several_airflows: bool
 
     def __post_init__(self) -> None:
-        self.search = alru_cache(None)(self._search)
+        self.search = alru_cache(None)(partial(self._search, may_defer=self.has_several_airflows))
         """Returns once this leader has searched the channel."""
         self._visits = Lanes(self.workers, "recovery", self._visit)
         self._repeats = Lanes(self.workers, "recovery", lambda channel, _: self._search(channel))
+        self.deferred: dict[str, set[str]] = {}
+        """By channel, the deployments that have yet to say whether its cards are theirs. They post nothing there."""
         self._newest_known: dict[str, float] = {}
         self._open_threads: dict[MessageRef, str] = {}
         self.foreign: set[MessageRef] = set()
@@ -72,7 +79,7 @@ class Recovery:
         except SlackRefused as error:
             log.warning("a channel cannot be searched for earlier cards", channel=channel, error=error.code)
 
-    async def _search(self, channel: str) -> None:
+    async def _search(self, channel: str, *, may_defer: bool = False) -> None:
         store, now = self.store, self.now()
         oldest = now - _LOOK_BACK
         if (searched := (await store.facts()).get(_searched_fact(channel))) is not None:
@@ -83,13 +90,21 @@ class Recovery:
         threads |= {ref: group for ref, group in self._open_threads.items() if ref.channel_id == channel}
         replies = {ref: [each async for each in self.history.since(channel, oldest, ref.ts)] for ref in threads}
         names = self.ownership.names
-        own = await self.ownership.own([each.tag for each in chain(top_level, *replies.values()) if each.tag])
+        tags, deferred = [each.tag for each in chain(top_level, *replies.values()) if each.tag], set()
+        try:
+            async with asyncio.timeout(_DEFER_AFTER if may_defer else None):
+                own = await self.ownership.own(tags)
+        except (AirflowError, TimeoutError):
+            if not may_defer:
+                raise
+            own = {tag for tag in tags if tag.owner in self.ownership.names}
+            deferred = {tag.attempt.deployment for tag in tags if tag not in own}
         self.foreign -= {found.ref for found in top_level}
         self.foreign |= {found.ref for found in top_level if found.tag not in own}
         if self.ownership.names != names:
             # Cards of the database that was just recognised may have been passed over in other channels.
             for other in sorted({ref.channel_id for ref in self.foreign} - {channel}):
-                self._repeats.put("", other)
+                self._repeats.put(other, other)
         # Threads first: nothing is posted in one until its parent is known.
         for ref in [ref for ref in threads if ref not in self.foreign]:
             for reply in replies[ref]:
@@ -99,7 +114,10 @@ class Recovery:
         for found in top_level:
             if found.ref not in self.foreign:
                 await self._store_found(found, parent=None)
-        if not any(self.ownership.may_be_own(found.tag) for found in top_level if found.tag and found.tag not in own):
+        self.deferred[channel] = deferred
+        if deferred:
+            self._repeats.put(channel, channel)
+        elif not any(self.ownership.may_be_own(found.tag) for found in top_level if found.tag and found.tag not in own):
             await self.transactions.remember(_searched_fact(channel), str(now))
 
     async def _store_found(self, found: Found, parent: str | None) -> None:

@@ -2,11 +2,11 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import chain, islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import structlog
 
@@ -45,6 +45,7 @@ class _Patience:
     """Leaves a deployment that is down or slow out of one list, so that the others are listed."""
 
     routing: Routing
+    seconds: float | None
     unreachable: set[str] = field(default_factory=set)
 
     async def ask(self, deployment: str, lookup: Callable[[], Awaitable[T]]) -> T | None:
@@ -52,7 +53,7 @@ class _Patience:
             return await lookup()
         if deployment not in self.unreachable:
             try:
-                return await asyncio.wait_for(lookup(), _WAIT_FOR_ONE)
+                return await asyncio.wait_for(lookup(), self.seconds)
             except (AirflowError, TimeoutError):
                 self.unreachable.add(deployment)
         return None
@@ -76,25 +77,38 @@ class Inbox:
     def redraw(self, user: str, place: Place) -> None:
         """Draws the list on Home, or into the modal that `place` names."""
 
-        async def show() -> None:
-            view = await self.view(user, place)
-            if place.surface == "home":
-                await self.slack.call_with_retries("views.publish", user_id=user, view=view)
-            else:
-                await self.slack.call_with_retries("views.update", view_id=place.view_id, view=view)
+        async def show(view: Awaitable[Block]) -> str | None:
+            await self._publish(user, place, await view)
+            return place.view_id
 
-        self.workers.start(place.surface, show)
+        self.workers.start(place.surface, lambda: self.open(user, place, show))
 
-    async def view(self, user: str, place: Place) -> Block:
+    async def open(
+        self, user: str, place: Place, show: Callable[[Coroutine[Any, Any, Block]], Awaitable[str | None]]
+    ) -> None:
+        """`show` gives the id of its modal. A list that left a slow deployment out is drawn again once that answers."""
+        first, second = _Patience(self.cards.routing, _WAIT_FOR_ONE), _Patience(self.cards.routing, None)
+        place = place.but(view_id=await show(self._view(user, place, first)))
+        if first.unreachable:
+            view = await self._view(user, place, second)
+            if second.unreachable < first.unreachable:
+                await self._publish(user, place, view)
+
+    async def _publish(self, user: str, place: Place, view: Block) -> None:
+        if place.surface == "home":
+            await self.slack.call_with_retries("views.publish", user_id=user, view=view)
+        else:
+            await self.slack.call_with_retries("views.update", view_id=place.view_id, view=view)
+
+    async def _view(self, user: str, place: Place, patience: _Patience) -> Block:
         try:
-            return await self._page(user, place)
+            return await self._page(user, place, patience)
         except Outage as error:
             log.warning("a list could not be loaded", error=str(error))
             return listing.placeholder("The list cannot be loaded just now. Try again in a minute.", place)
 
-    async def _page(self, user: str, place: Place) -> Block:
+    async def _page(self, user: str, place: Place, patience: _Patience) -> Block:
         requests = self.store.requests
-        patience = _Patience(self.cards.routing)
         keys, is_all = await self._answerable(user, place, patience)
         if place.group:
             # Most indexes have no card, so this list is the only place where a vote on one can be withdrawn.

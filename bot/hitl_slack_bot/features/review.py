@@ -34,7 +34,7 @@ REVIEWED = "reviewed"
 
 
 def _people(routing: Routing) -> list[Mapping[str, str]]:
-    return [each.people for each in (routing, *routing.others.values())]
+    return [people for each in (routing, *routing.others.values()) for people in (each.people, each.own_people)]
 
 
 @dataclass

@@ -51,7 +51,7 @@ class Reading:
         self.responder.after_ack("show all", payload, self._show_all)
 
     async def _open_list(self, payload: Payload, user: str, place: Place) -> None:
-        await self.responder.open_when_ready(payload, self.inbox.view(user, place))
+        await self.inbox.open(user, place, lambda view: self.responder.open_when_ready(payload, view))
 
     async def _show_all(self, payload: Payload) -> Note | None:
         key, channel = payload["actions"][0]["value"], None

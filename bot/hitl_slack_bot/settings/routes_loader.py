@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from hitl_slack.patterns import any_fits
 from hitl_slack_bot.core.routes import Route, Routing, UnreadableRoutes
 from hitl_slack_bot.settings.problems import SettingsError, read_text
 from hitl_slack_bot.settings.routes_file import RoutesFile, check_whole, parse_routes, team_route
@@ -17,6 +18,8 @@ class RoutesLoader:
     path: Path
     base: Routing
     """What the environment gives: the Airflows, and the last route."""
+    knows_airflows: bool = True
+    """False where the file is checked apart from the settings."""
     _last_good: dict[Path, str] = field(default_factory=dict)
     _loaded: Mapping[Path, str | None] = field(default_factory=dict)
     _seen: list[Mapping[Path, str | None]] = field(default_factory=list)
@@ -47,7 +50,7 @@ class RoutesLoader:
             try:
                 texts[path] = None
                 texts[path] = text = read_text(path, str(path) if outer else f"HITL_SLACK_CONFIG: {path}")
-                found = self._checked(parse_routes(path, text, outer))
+                found = self._checked(path, parse_routes(path, text, outer))
                 check_whole(path, text, self._last_good.get(path, text))
                 good[path] = text
                 return found
@@ -65,8 +68,8 @@ class RoutesLoader:
         routes = (*(each for route in main.routes for each in self._with_included(route, parsed)), *self.base.routes)
 
         def seen_by(airflow: Routing) -> Routing:
-            people = {**main.people.get("", {}), **main.people.get(airflow.name.lower(), {})}
-            return replace(airflow, routes=routes, people=people)
+            own = main.people.get(airflow.name.lower(), {}) if airflow.name else {}
+            return replace(airflow, routes=routes, people={**main.people.get("", {}), **own}, own_people=own)
 
         others = {name: seen_by(other) for name, other in self.base.others.items()}
         return replace(seen_by(self.base), others=others, problems=tuple(problems)), texts, good
@@ -78,12 +81,20 @@ class RoutesLoader:
         team = parsed(self.path.parent / route.include, route)
         return [*(team.routes if team else [team_route(route, {}, UnreadableRoutes)]), route]
 
-    def _checked(self, file: RoutesFile) -> RoutesFile:
+    def _checked(self, path: Path, file: RoutesFile) -> RoutesFile:
+        """After a typo or a rename, requests would pass the route that was meant for them, and fall to a laxer one."""
+        if not self.knows_airflows:
+            return file
         if not self.base.name and any(route.airflow for route in file.routes):
-            # Or its requests would pass every such route, and fall to a laxer one.
             raise SettingsError(
                 "a route has the key airflow, but the Airflow at AIRFLOW_HOST has no name: set HITL_SLACK_NAME"
             )
+        names = [name for name in (self.base.name, *self.base.others) if name]
+        written = {f'airflow = "{pattern}"': pattern for route in file.routes for pattern in route.airflow}
+        written |= {f"[people.{name}]": name for name in file.people if name}
+        cure = f"remove it, or check its spelling against {', '.join(names) or 'HITL_SLACK_NAME'}"
+        if wrong := [text for text, pattern in written.items() if not any_fits((pattern,), names)]:
+            raise SettingsError(*(f"{path}: {text} fits no Airflow: {cure}" for text in wrong))
         return file
 
     @staticmethod

@@ -37,7 +37,9 @@ def parent(sample: Card, tally: Tally, *, partial: bool = False, followed: Card 
             ]
         buttons.append(button("Answer one by one…", Verb.LIST.id(), value=request.thread))
     where = []
-    if partial:
+    if sample.rules.is_removed and still_open:
+        where = [request.why_no_buttons or ""]
+    elif partial:
         where = ["Any that ended earlier are not counted here; Airflow has them."]
     elif tally.cards == total:
         where = ["Each is in this thread."]

@@ -31,12 +31,12 @@ def listing(
     is_all: bool = True,
     unreachable: Sequence[str] = (),
 ) -> Block:
-    number = f"{total:,}" if is_all else f"{total:,} or more"
-    layout = [blocks.title(f"Waiting for you: {number}" if total else "Nothing is waiting for you")]
+    number = f"{total:,}" if is_all and not unreachable else f"{total:,} or more"
+    layout = [blocks.title(f"Waiting for you: {number}" if total or unreachable else "Nothing is waiting for you")]
     if not total:
         layout.append(blocks.context("This list holds the requests that you may answer, in channels that you can see."))
     if unreachable:
-        layout.append(blocks.context(f"Not listed, as it does not answer just now: {', '.join(unreachable)}."))
+        layout.append(blocks.context(f"Not listed, as it could not be checked just now: {', '.join(unreachable)}."))
     for card in cards:
         *row, about = card.draw(ROW)
         age = blocks.plain(f"waiting for {_age(card, now)}")
@@ -93,8 +93,6 @@ def _lines(decisions: Sequence[AuditRecord]) -> list[Block]:
     lines = []
     for record in decisions:
         did = shorten(f"{_DID[record.result]} {quoted(record.options)}".strip(), 120)
-        # The audit gives an Airflow with no name by its address.
-        airflow = "" if "/" in (record.deployment or "/") else record.deployment
-        subject = shorten(named(airflow or "", record.subject or record.task_id or ""), 120)
+        subject = shorten(named(record.airflow, record.subject or record.task_id or ""), 120)
         lines += [span("\n"), span(did, bold=True), span(f" · {subject} · "), blocks.moment(record.at)]
     return lines[1:]

@@ -91,7 +91,7 @@ class Recorder:
             events += (VotesTakenBack(voters, notes.DRAFT_SENT_BACK),)
         # Between an agent's drafts, a card in the wrong channel is left for the next draft's review to move.
         is_hidden = any(layer.link_only for layer in card.rules.layers) if new.awaits_draft else card.rules.link_only
-        if new.outcome and is_hidden and not new.terms.hidden_by:
+        if new.outcome and is_hidden and not (new.terms.hidden_by or card.rules.is_removed):
             # No review comes after the end, and a correction must not show more than the closed card did.
             new = new.but(terms=new.terms.but(hidden_by="rule"))
         new = sign_off.with_open_parts(new, card.rules)

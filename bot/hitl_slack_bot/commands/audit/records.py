@@ -6,6 +6,7 @@ from typing import Any
 from hitl_slack_bot.commands.audit.formats import as_json
 from hitl_slack_bot.core.audit import AuditRecord
 from hitl_slack_bot.core.chain import UNCHAINED
+from hitl_slack_bot.core.wording import named
 from hitl_slack_bot.store.audit import Entry
 
 COLUMNS = (*AuditRecord.model_fields, "number", "hash", "before_chain")
@@ -37,7 +38,7 @@ def cells(entry: Entry, zone: tzinfo | None) -> tuple[object, ...]:
         record.result,
         record.via,
         " ".join(filter(None, (record.email or record.slack_user or record.airflow_user, capacity(record)))),
-        record.dag_id,
+        record.dag_id and named(record.airflow, record.dag_id),
         task_name(record),
         record.run_id,
         record.try_number,

@@ -9,6 +9,7 @@ from typing import Any, get_args
 from hitl_slack_bot.core.aliases import Aliases
 from hitl_slack_bot.core.audit import AuditRecord, Result
 from hitl_slack_bot.core.question import APPROVE, REJECT
+from hitl_slack_bot.core.wording import named
 
 GROUPINGS = ("dag", "route", "person")
 OUTCOMES = ("approved", "rejected", "answered", "defaulted")
@@ -48,7 +49,7 @@ class Summary:
 
     def add(self, record: AuditRecord) -> None:
         outcome = outcome_of(record)
-        names = {"dag": record.dag_id or "(unknown)", "route": record.route or "(unknown)"}
+        names = {"dag": named(record.airflow, record.dag_id or "(unknown)"), "route": record.route or "(unknown)"}
         if record.names:
             names["person"] = self._aliases.usual_name(record.names[0])
         # A timeout is nobody's decision. A vote is its voter's, though the request goes on waiting.

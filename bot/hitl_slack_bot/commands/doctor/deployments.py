@@ -4,7 +4,6 @@ import asyncio
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 
-from hitl_slack.patterns import any_fits
 from hitl_slack_bot.commands.doctor import airflow as airflow_checks
 from hitl_slack_bot.commands.doctor.finding import Finding, failed, unknown
 from hitl_slack_bot.commands.doctor.guard import check_guard
@@ -77,11 +76,4 @@ def check_routes_everywhere(routing: Routing) -> list[Finding]:
         else:
             seen = zip(versions, airflows, strict=True)
             findings += [finding.of(each.name) for finding, each in seen if each.applies(routes[finding.subject])]
-    names = [each.name for each in airflows if each.name]
-    cure = f"fits no Airflow, so it matches nothing: check its spelling against {', '.join(names)}"
-    return findings + [
-        failed(f"Airflows of route {number}", f'airflow = "{pattern}" {cure}')
-        for number, route in numbered(routing).items()
-        for pattern in route.airflow
-        if not any_fits((pattern,), names)
-    ]
+    return findings

@@ -40,7 +40,7 @@ def check_routes(routing: Routing) -> list[Finding]:
 def check_file(path: Path) -> list[Finding]:
     """Needs no setting and no network, so a team can run it in its CI."""
     try:
-        return check_routes(RoutesLoader(path, Routing(answer_as="person", name="any")).load())
+        return check_routes(RoutesLoader(path, Routing(answer_as="person"), knows_airflows=False).load())
     except SettingsError as error:
         return _as_team_file(path) or [failed("Routes", problem) for problem in error.problems]
 
