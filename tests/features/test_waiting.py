@@ -93,3 +93,17 @@ async def test_the_inbox_has_ages_and_the_readers_own_runs_from_channels_that_th
     assert not any(text in own for text in ("Theirs?", "Private?", "Salaries"))
     home = (await world.approver.open_home()).text
     assert ("waiting for 3 minutes" in home, "Your runs" in home) == (True, False)
+
+
+@story(replace(BY_ID, self_approval=False), people=PEOPLE)
+async def test_a_request_is_not_said_to_wait_for_a_starter_who_may_not_approve_it(world):
+    await world.answerable_card(starter="approver")
+    assert (await world.approver.open_home()).text.endswith(f" for @{world.second.id}")
+    assert (await status(world))[0]["waits_for"] == [world.second.id]
+
+
+@story(replace(BY_ID, tasks=("pay",), not_approver_of=("manager",)), BY_ID)
+async def test_a_request_is_not_said_to_wait_for_an_earlier_approver_who_may_not_approve_it(world):
+    await world.vote(world.approver, (await world.answerable_card(run_id="run", task_id="manager"))[1])
+    await world.answerable_card(run_id="run", task_id="pay", subject="Pay?")
+    assert (await status(world))[0]["waits_for"] == [world.second.id]

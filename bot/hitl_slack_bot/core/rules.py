@@ -1,6 +1,6 @@
 """The rules in force for one request: the strictest of its route's and each notifier's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from hitl_slack.rules import Part, Rules, earlier_tasks, strictest
@@ -12,6 +12,7 @@ from hitl_slack_bot.core.routes import Route, Routing
 @dataclass(frozen=True, kw_only=True)
 class Policy(Rules):
     route: Route | None
+    routing: Routing = field(compare=False, repr=False)
     as_person: bool
     escalated: bool
     is_removed: bool = False
@@ -75,4 +76,11 @@ def rules_for(terms: Terms, routing: Routing) -> Policy:
     rules["link_only"] |= terms.hidden_by is not None
     escalated = terms.escalated and route is not None and route.escalate_after is not None
     rules["is_removed"] = routing.is_removed
-    return Policy(route=route, as_person=routing.answer_as == "person", escalated=escalated, layers=layers, **rules)
+    return Policy(
+        route=route,
+        routing=routing,
+        as_person=routing.answer_as == "person",
+        escalated=escalated,
+        layers=layers,
+        **rules,
+    )

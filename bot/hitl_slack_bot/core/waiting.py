@@ -1,6 +1,7 @@
 """Whom a request waits for, and what would give buttons to a card that has none."""
 
-from hitl_slack_bot.core.request import Request
+from hitl_slack_bot.core.policy import slack_names
+from hitl_slack_bot.core.request import Request, Who
 from hitl_slack_bot.core.rules import Policy
 from hitl_slack_bot.core.sign_off import checklist
 
@@ -14,8 +15,21 @@ def waits_for(request: Request, rules: Policy) -> tuple[str, ...]:
     if not (names or request.why_no_buttons) and rules.approver_lists:
         # A notifier can only narrow its route's list, so the last is the closest.
         names = list(rules.approver_lists[-1])
-    voted = {name for vote in request.votes for name in (vote.user, vote.who and vote.who.email)}
-    return tuple(name for name in dict.fromkeys(names) if name not in voted)
+    done = _cannot_approve(request, rules)
+    return tuple(name for name in dict.fromkeys(names) if name.lower() not in done)
+
+
+def _cannot_approve(request: Request, rules: Policy) -> set[str]:
+    """The names, in lower case, of those who have voted and those whom a rule keeps out."""
+    terms = request.terms
+    people = [(vote.who or Who()).but(slack_user=vote.user) for vote in request.votes]
+    if rules.not_approver_of:
+        people += terms.earlier_approvers or ()
+    if not rules.self_approval:
+        people.append(Who(airflow_user=terms.starter))
+    names = [name for who in people for name in (who.slack_user, who.email, who.airflow_user) if name]
+    names += [name for who in people if who.airflow_user for name in slack_names(who.airflow_user, rules.routing)]
+    return {name.lower() for name in names}
 
 
 def cure_for_no_buttons(request: Request, rules: Policy) -> str:
