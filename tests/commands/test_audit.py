@@ -211,3 +211,12 @@ async def test_the_report_has_a_section_for_each_decision_and_peoples_text_stays
         assert await page.locator("script, img, b, link, iframe").count() == 0
         assert await page.locator("a").all_inner_texts() == ["https://slack.com/archives/C1/p1"]
         assert (await page.locator(".chart .bar .approved").first.bounding_box())["width"] > 0
+
+
+async def test_the_report_has_the_text_of_a_request_that_was_link_only_at_first(keep, audit):
+    await keep(
+        with_evidence(record(request="a", result="refused", link_only=True), "Salaries"),
+        with_evidence(record(request="a"), "Salaries"),
+    )
+    report = await audit("--format", "html")
+    assert report.count("Salaries") == report.count("only a digest is kept") == 1

@@ -184,3 +184,15 @@ async def test_one_username_in_two_airflows_does_not_make_two_people_one(world):
     assert await found("approver@example.com") == [HOST]
     assert await found("second-approver@example.com") == ["staging"]
     assert await found("Admin") == [HOST, "staging"]
+
+
+@story(LINK_ONLY, provider=True)
+async def test_a_link_only_review_leaves_no_feedback(world):
+    chat = world.airflow.review("Dear customer.", writes_for=500)
+    await world.card("draft 1 of")
+    chat.answer("feedback", "Name account DE89.")
+    await world.settle()
+    chat.end()
+    await world.settle(200)
+    await prune_requests(world)
+    assert "DE89" not in database()

@@ -60,5 +60,5 @@ def _as_shown(request: Request) -> Request:
     question, outcome = request.question, request.outcome
     bare = Question(subject=question.subject, options=question.options if question.is_approval else ())
     if outcome and outcome.answer:
-        outcome = outcome.but(answer=outcome.answer.but(values={}))
+        outcome = outcome.but(answer=outcome.answer.but(values={}), feedback=None)
     return request.but(question=bare, outcome=outcome, map_label=None, proposal=None, withheld=())

@@ -24,9 +24,9 @@ class _Decision:
     """The records of one request."""
 
     entries: list[Entry] = field(default_factory=list)
-    shown: dict[str, tuple[Any, list[int]]] = field(default_factory=dict)
-    """By digest, each text with the numbers of the records that name it. Either can change between two votes."""
-    rules: dict[str, tuple[Any, list[int]]] = field(default_factory=dict)
+    shown: dict[tuple[str, bool], tuple[Any, list[int]]] = field(default_factory=dict)
+    """By digest and whether it is kept, each text with the numbers of the records that name it. Both can change."""
+    rules: dict[tuple[str, bool], tuple[Any, list[int]]] = field(default_factory=dict)
 
     @property
     def ending(self) -> AuditRecord | None:
@@ -37,7 +37,7 @@ class _Decision:
         record = entry.record
         for texts, name, kind in ((self.shown, record.shown, "shown"), (self.rules, record.rules, "rules")):
             if name:
-                texts.setdefault(name, (evidence[kind], []))[1].append(entry.number)
+                texts.setdefault((name, evidence[kind] is not None), (evidence[kind], []))[1].append(entry.number)
 
 
 async def write_report(
