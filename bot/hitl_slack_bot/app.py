@@ -54,7 +54,7 @@ from hitl_slack_bot.sources.hitl.runs import HitlRuns
 from hitl_slack_bot.sources.removed import RemovedSource
 from hitl_slack_bot.store.store import Store
 from hitl_slack_bot.tracking.auditor import Auditor
-from hitl_slack_bot.tracking.inherited import Inherited
+from hitl_slack_bot.tracking.backup_check import BackupCheck
 from hitl_slack_bot.tracking.recorder import Recorder
 from hitl_slack_bot.tracking.tracker import Tracker
 
@@ -122,9 +122,9 @@ class App:
         transactions = Transactions(store, leadership.holder, now)
         channels = Channels(self.directory, store, transactions)
         history = History(self.slack, self.directory.me.bot_id)
-        inherited = Inherited(store, history, access, routing, now())
+        backup_check = BackupCheck(store, history, access, routing, now())
         recorder = Recorder(store, self._auditor, transactions, source, cards, access, self.metrics, now)
-        tracker = Tracker(store.requests, source, recorder, inherited, access)
+        tracker = Tracker(store.requests, source, recorder, backup_check, access)
 
         intakes = {
             name: Intake(
@@ -133,7 +133,17 @@ class App:
             for name, each in self._sources.items()
         }
         review = Review(
-            store, transactions, self._visibility, tracker, recorder, inherited, access, channels, routing, workers, now
+            store,
+            transactions,
+            self._visibility,
+            tracker,
+            recorder,
+            backup_check,
+            access,
+            channels,
+            routing,
+            workers,
+            now,
         )
         tracker.on_new_draft.append(review.queue)
         restore = Restore(store.messages, transactions, source, tracker, recorder, channels, workers, review.queue)
@@ -146,7 +156,7 @@ class App:
             cards,
             self._visibility,
             leadership,
-            inherited,
+            backup_check,
             review.before_answer,
             self._inbox.redraw,
             sending,
@@ -165,7 +175,7 @@ class App:
             painter,
             channels,
             recovery,
-            inherited,
+            backup_check,
             restore.queue,
             lambda name: name in intakes and intakes[name].has_seen_all(),
         )
@@ -198,7 +208,7 @@ class App:
             own.every(timing.due, "new guard", after_reload(routing, publish))
 
         await recovery.load()
-        with_votes = await inherited.load()
+        with_votes = await backup_check.load()
         for name, deployment in self.deployments.items():
             await serve(name, deployment.client)
         await outbox.start(timing.sweep)

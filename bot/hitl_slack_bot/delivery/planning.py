@@ -13,7 +13,7 @@ from hitl_slack_bot.runtime.timing import monotonic
 from hitl_slack_bot.runtime.transactions import Transactions
 from hitl_slack_bot.slack.blocks import NO_UNFURL
 from hitl_slack_bot.store.messages import Messages
-from hitl_slack_bot.tracking.inherited import Inherited
+from hitl_slack_bot.tracking.backup_check import BackupCheck
 
 _POST_SHOWS_WITHIN = 5
 _CLOCK_SKEW = 120
@@ -39,7 +39,7 @@ class Planner:
     painter: Painter
     channels: Channels
     recovery: Recovery
-    inherited: Inherited
+    backup_check: BackupCheck
     queue_restore: Callable[[str], None]
     """Asks for a recovered card's request to be rebuilt and stored. The card is then queued again."""
     has_seen_all: Callable[[str], bool]
@@ -54,7 +54,7 @@ class Planner:
         if message.kind == "card" and message.origin:
             self.queue_restore(message.id)
             return None
-        if await self.inherited.blocks_edit(message.id):
+        if await self.backup_check.blocks_edit(message.id):
             return _RETRY_SOON
         try:
             drawing = await self.painter.draw(message)

@@ -25,7 +25,7 @@ from hitl_slack_bot.runtime.transactions import Transactions
 from hitl_slack_bot.runtime.workers import Workers
 from hitl_slack_bot.store.messages import QueuedMessage
 from hitl_slack_bot.store.store import Store
-from hitl_slack_bot.tracking.inherited import Inherited
+from hitl_slack_bot.tracking.backup_check import BackupCheck
 from hitl_slack_bot.tracking.recorder import Recorder
 from hitl_slack_bot.tracking.tracker import Tracker
 
@@ -44,7 +44,7 @@ class Review:
     visibility: Visibility
     tracker: Tracker
     recorder: Recorder
-    inherited: Inherited
+    backup_check: BackupCheck
     access: Access
     channels: Channels
     routing: Routing
@@ -108,7 +108,7 @@ class Review:
     async def _review(self, key: str, _: object) -> None:
         async with self.tracker.locked(key) as request:
             if request is None or request.outcome:
-                self.inherited.checked(key)
+                self.backup_check.checked(key)
                 return
             request = await self._apply(await self._check_votes(request))
             # Drawn again and compared, since the card also depends on settings that the request does not hold.
@@ -125,7 +125,7 @@ class Review:
                 new = sign_off.with_open_parts(new, rules_for(new.terms, self.routing))
             people = await self._to_tell(new) if new.moves != request.moves else None
         except Outage:
-            await self._hide_if_in_doubt(request)
+            await self._hide_body_during_outage(request)
             raise
         if people is not None:
             await self.recorder.record(request, new, Placed(people), urgency=Urgency.FRESH)
@@ -150,7 +150,7 @@ class Review:
         new = new.but(terms=new.terms.but(escalated=escalated))
         return await self.access.with_verdict(await self.access.with_earlier_approvers(new))
 
-    async def _hide_if_in_doubt(self, request: Request) -> None:
+    async def _hide_body_during_outage(self, request: Request) -> None:
         """A stricter route must hide the body even while the lookups for a whole review fail."""
         rules = rules_for(request.terms, self.routing)
         if not request.terms.hidden_by and (rules.link_only or placement.is_misplaced(request, rules)):
@@ -159,9 +159,9 @@ class Review:
             await self.recorder.record(request, hidden.but(why_no_buttons=why), urgency=Urgency.FRESH)
 
     async def _check_votes(self, request: Request) -> Request:
-        if request.votes and await self.inherited.doubts_votes(request.key):
+        if request.votes and await self.backup_check.votes_may_be_stale(request.key):
             request = await self._take_back(request, {vote.user for vote in request.votes}, notes.VOTE_NOT_SHOWN)
-        self.inherited.checked(request.key)
+        self.backup_check.checked(request.key)
         return request
 
     async def _take_back(self, request: Request, users: set[str], why: Note) -> Request:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hitl_slack_bot.core import notes
 from hitl_slack_bot.core.click import Place
-from hitl_slack_bot.core.message import Note, Urgency
+from hitl_slack_bot.core.message import Note
 from hitl_slack_bot.core.request import Request
 from hitl_slack_bot.features.inbox import Inbox
 from hitl_slack_bot.listeners.responder import Payload, Responder
@@ -76,8 +76,4 @@ class Reading:
         """A pruned request's messages are gone from the store, so the archive says where its card is."""
         if archived_in is None:
             return await self.visibility.shows(request, user, place)
-        # Slack lets only those who can read a message press its buttons.
-        if place.view_id is None and place.channel == archived_in:
-            return True
-        person = await self.visibility.directory.person(user)
-        return person.active and bool(await self.visibility.visible_to(person, {archived_in}, Urgency.DECISION))
+        return await self.visibility.can_read(archived_in, user, place)

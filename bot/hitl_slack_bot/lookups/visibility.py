@@ -20,7 +20,9 @@ class Visibility:
         """Whether this person can read the request's card now. Home, a list or a form may be days old."""
         if (head := await self.messages.get(request.thread)) is None:
             return False
-        channel = head.ref.channel_id if head.ref else head.message.target
+        return await self.can_read(head.ref.channel_id if head.ref else head.message.target, user, place)
+
+    async def can_read(self, channel: str, user: str, place: Place) -> bool:
         # Slack lets only those who can read a message press its buttons.
         if place.view_id is None and place.channel == channel:
             return True

@@ -10,7 +10,7 @@ from hitl_slack_bot.runtime.queues import Locks
 from hitl_slack_bot.runtime.workers import log_context
 from hitl_slack_bot.sources.source import Source
 from hitl_slack_bot.store.requests import Requests
-from hitl_slack_bot.tracking.inherited import Inherited
+from hitl_slack_bot.tracking.backup_check import BackupCheck
 from hitl_slack_bot.tracking.recorder import Recorder
 
 
@@ -19,7 +19,7 @@ class Tracker:
     requests: Requests
     source: Source
     recorder: Recorder
-    inherited: Inherited
+    backup_check: BackupCheck
     access: Access
 
     def __post_init__(self) -> None:
@@ -45,7 +45,7 @@ class Tracker:
         # The values are about to be shown for the first time, so they go by today's route.
         now = await self.access.with_current_tags(now) if now.outcome.answer.values else now
         now = now if now.outcome and now.outcome.slack_users else await self.access.with_earlier_approvers(now)
-        return await self.inherited.with_answerers(now)
+        return await self.backup_check.with_answerers(now)
 
     async def refresh(self, request: Request) -> Request:
         """The caller holds the lock."""

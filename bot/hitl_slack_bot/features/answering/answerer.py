@@ -36,7 +36,7 @@ from hitl_slack_bot.runtime.timing import Clock, Timing, monotonic
 from hitl_slack_bot.sources.airflow import AirflowError, AirflowMisconfigured, AnswerRefused, AnswerUncertain
 from hitl_slack_bot.sources.source import Source
 from hitl_slack_bot.store.clicks import Clicks
-from hitl_slack_bot.tracking.inherited import Inherited
+from hitl_slack_bot.tracking.backup_check import BackupCheck
 from hitl_slack_bot.tracking.recorder import Recorder
 from hitl_slack_bot.tracking.tracker import Tracker
 
@@ -70,7 +70,7 @@ class Answerer:
     cards: Cards
     visibility: Visibility
     leadership: Leadership
-    inherited: Inherited
+    backup_check: BackupCheck
     review: Callable[[Request], Awaitable[Request]]
     """Applies any change of route or tag that an answer must not overtake."""
     redraw_list: Callable[[str, Place], None]
@@ -94,7 +94,7 @@ class Answerer:
 
     async def _follow_steps(self, stored: Request, click: Click, tries: Tries) -> float:
         progress = Progress(click, stored, resend_after=tries.sent_at + self.timing.read_back)
-        if not progress.was_sent and await self.inherited.doubts_click(click):
+        if not progress.was_sent and await self.backup_check.click_may_be_stale(click):
             progress = replace(progress, request=await self.tracker.read(stored), refusal=notes.CLICK_FROM_BACKUP)
         async with AsyncExitStack() as until_settled:
             while True:

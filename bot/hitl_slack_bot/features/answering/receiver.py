@@ -63,7 +63,7 @@ class ClickReceiver:
         return bool(written)
 
     async def early_refusal(self, request: Request, user: str, *, rejecting: bool) -> Note | None:
-        """Spares someone a form that they may not send. In doubt it gives None: the answer is checked again later."""
+        """Why this person may not send the form that they are opening. None in an outage: it is checked when sent."""
         try:
             eligibility = await self.access.eligibility(request.terms, user)
             if (note := eligibility.refusal(rejecting=rejecting)) is None:

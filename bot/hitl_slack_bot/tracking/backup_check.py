@@ -26,7 +26,7 @@ class _Card:
     delivery: Delivery
     votes_id: str
     unchecked: set[str]
-    """The requests whose votes or clicks rest on it."""
+    """The requests whose votes this message shows, and which have yet to be compared with it."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class _Verdict:
 
 
 @dataclass
-class Inherited:
+class BackupCheck:
     store: Store
     history: History
     access: Access
@@ -61,12 +61,12 @@ class Inherited:
                 self._clicks[click.key, click.id] = card
         return list(self._by_request)
 
-    async def doubts_votes(self, key: str) -> bool:
+    async def votes_may_be_stale(self, key: str) -> bool:
         """Whether the request's stored votes may have been withdrawn. True until `checked` is called."""
         card = self._by_request.get(key)
         return card is not None and (await self._verdict(card.delivery.message.id)).votes_differ
 
-    async def doubts_click(self, click: Click) -> bool:
+    async def click_may_be_stale(self, click: Click) -> bool:
         """Whether the click may have been settled, and its author told so, after the backup was taken."""
         card = self._clicks.get((click.key, click.id))
         return card is not None and (await self._verdict(card.delivery.message.id)).store_is_behind
@@ -76,7 +76,7 @@ class Inherited:
             card.unchecked.discard(key)
 
     async def blocks_edit(self, message_id: str) -> bool:
-        """An edit must neither erase the evidence before it is read, nor put withdrawn votes back on the card."""
+        """A card is not edited until it has been compared with the store, or an edit could restore withdrawn votes."""
         card = self._by_message.get(message_id)
         return bool(card and (await self._verdict(message_id)).votes_differ and card.unchecked)
 
