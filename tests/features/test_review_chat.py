@@ -353,3 +353,168 @@ async def test_a_crowd_gives_a_draft_one_answer(world):
     await world.settle()
     assert (len(chat.posts), "draft 2 of" in card.text) == (1, True)
     assert len(world.told(world.approver) + world.told(world.second)) == 1
+
+
+@reviewed(replace(MANAGERS, tags=("money",), link_only=True), MANAGERS)
+async def test_feedback_given_after_a_tag_changed_goes_by_the_new_route(world):
+    chat, card = await drafted(world, writes_for=600)
+    await world.settle(11)
+    world.airflow.tags["support"] = ("money",)
+    chat.answer("feedback", "Name the amount.")
+    await world.until(lambda: "asked for in Airflow" in thread(card))
+    assert "Name the amount." not in str(world.slack.calls_to("chat.postMessage"))
+
+
+@reviewed()
+async def test_a_secret_in_feedback_from_slack_is_cut_from_the_card_and_the_audit(world):
+    world.airflow.secrets = ["hunter2-key"]
+    chat, card = await drafted(world, prompt="The key is hunter2-key, use it well", writes_for=600)
+    await ask_for_changes(world.approver, card, "Drop hunter2-key.")
+    await world.settle()
+
+    assert chat.feedback == ["Drop hunter2-key."] and "hunter2" not in card.text + thread(card)
+    assert [each.reason for each in await world.audit()] == ["Drop ***."]
+
+
+@reviewed()
+async def test_a_secret_is_still_cut_once_airflow_has_pruned_the_rendered_prompt(world):
+    world.airflow.secrets = ["hunter2-key"]
+    chat, card = await drafted(world, "Log in with hunter2-key today.", prompt="The key is hunter2-key, use it well")
+    row = chat.task_instance
+    chat.task_instance = lambda: row() | {"rendered_fields": {}}
+    chat.answer("feedback", "Drop hunter2-key.")
+    await world.until(lambda: "draft 2 of" in card.text)
+    await world.settle()
+
+    assert "hunter2" not in world.shown() and card.buttons == OPEN
+    assert "hunter2" not in "".join(world.back_up().iterdump())
+
+
+@reviewed()
+async def test_the_thread_does_not_call_hidden_drafts_unchanged(world):
+    world.airflow.secrets = ["hunter2-key"]
+    chat = world.airflow.review(prompt="The key is hunter2-key, use it well")
+    row = chat.task_instance
+    chat.task_instance = lambda: row() | {"rendered_fields": {"prompt": "Other words, *** and more"}}
+    card = await world.card("may hold a secret")
+    chat.answer("feedback", "Shorter.")
+    await world.until(lambda: "Draft 2" in thread(card))
+    assert "Nothing changed" not in thread(card)
+
+
+@reviewed()
+async def test_a_change_at_the_end_of_a_very_long_draft_is_shown(world):
+    chat, card = await drafted(world, "word " * 12_000)
+    chat.answer("feedback", "Goodbye.")
+    await world.until(lambda: "Draft 2" in thread(card))
+    assert "Nothing changed" not in thread(card) and "Goodbye." in card.replies[1].text
+
+
+@pytest.mark.parametrize("between_drafts", [False, True])
+@reviewed()
+async def test_a_task_killed_while_no_bot_ran_closes_its_card(world, between_drafts):
+    chat, card = await drafted(world, writes_for=600)
+    if between_drafts:
+        await ask_for_changes(world.approver, card, "Shorter.")
+    await world.settle()
+    world.kill_all()
+    chat.end()
+    await world.take_over()
+    await world.until(lambda: "task failed" in card.text, timeout=30)
+
+
+@reviewed()
+async def test_a_thread_found_after_a_lost_database_can_still_be_hidden(world):
+    _, card = await drafted(world, "Private words.")
+    await ask_for_changes(world.approver, card, "More of them.")
+    await shows_draft(world, card, 2)
+    await world.settle()
+    await world.lose_database()
+    await world.take_over()
+    await world.settle()
+    await world.restart(replace(MANAGERS, link_only=True))
+    await world.settle()
+
+    assert not any(words in world.shown() for words in ("words", "More of"))
+    assert all("no longer shown" in each.text for each in card.replies), thread(card)
+
+
+@reviewed(TWO)
+async def test_a_voter_is_told_each_time_that_a_draft_is_sent_back(world):
+    _, card = await drafted(world)
+    for number in (2, 3):
+        await world.vote(world.approver, card)
+        await ask_for_changes(world.second, card, "Shorter.")
+        await shows_draft(world, card, number)
+    await world.settle()
+    assert len(world.told(world.approver)) == 2
+
+
+@reviewed(replace(MANAGERS, notify_starter=True), people={REQUESTER: "requester"})
+async def test_the_starter_of_a_mapped_agent_is_told_only_when_no_index_is_being_revised(world):
+    how = {"run_id": "run", "starter": "requester", "writes_for": 600}
+    first, second = (world.airflow.review(map_index=index, **how) for index in range(2))
+    parent = await world.card("2 waiting")
+    first.answer("feedback", "Shorter.")
+    await world.until(lambda: "1 being revised" in parent.text)
+    second.answer("approve")
+    await world.settle()
+    assert world.told(world.requester) == []
+
+    first.end()
+    await world.settle(30)
+    assert len(world.told(world.requester)) == 1
+
+
+@reviewed()
+async def test_an_index_that_arrives_while_the_others_are_being_revised_joins_their_thread(world):
+    first = world.airflow.review(run_id="run", map_index=0, writes_for=600)
+    parent = await world.card("1 waiting")
+    first.answer("feedback", "Shorter.")
+    await world.settle()
+    world.airflow.review(run_id="run", map_index=1)
+    await world.settle()
+    assert world.messages() == [parent] and "1 waiting · 1 being revised" in parent.text
+
+
+@reviewed(answer_as="person")
+async def test_a_restored_backup_does_not_credit_feedback_to_whoever_approved_a_later_draft(world):
+    chat, card = await drafted(world, writes_for=0)
+    await world.settle()
+    backup = world.back_up()
+    chat.answer("feedback", "Shorter.")
+    await shows_draft(world, card, 2)
+    await world.vote(world.approver, card)
+    await world.restore(backup)
+    await world.take_over()
+    await world.settle(60)
+    assert [each.slack_user for each in await world.audit() if each.options == (CHANGES,)] == [None]
+
+
+@reviewed(TWO)
+async def test_a_restored_backup_does_not_call_an_approval_from_slack_a_bypass(world):
+    _, card = await drafted(world)
+    await world.settle()
+    backup = world.back_up()
+    await world.vote(world.approver, card)
+    await world.vote(world.second, card, "Approve too")
+    await world.restore(backup)
+    await world.take_over()
+    await world.settle(60)
+    assert "in Slack" in card.text and "round the rule" not in card.text + thread(card)
+
+
+@reviewed(replace(TWO, reason="always"))
+async def test_forms_left_open_on_an_earlier_draft_do_nothing_to_a_later_one(world):
+    chat, card = await drafted(world, writes_for=0)
+    for person, button in ((world.approver, "Approve"), (world.second, CHANGES)):
+        await person.click(card, button)
+        await person.wait_for_modal()
+    chat.answer("feedback", "Shorter.")
+    await shows_draft(world, card, 2)
+    await world.approver.submit({"Your reason": "Fine."})
+    await world.second.submit({"What should change?": "Longer."})
+    await world.settle()
+
+    assert (len(chat.posts), card.buttons) == (1, OPEN)
+    assert all("an earlier draft" in world.told(person)[0] for person in (world.approver, world.second))

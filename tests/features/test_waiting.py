@@ -107,3 +107,14 @@ async def test_a_request_is_not_said_to_wait_for_an_earlier_approver_who_may_not
     await world.vote(world.approver, (await world.answerable_card(run_id="run", task_id="manager"))[1])
     await world.answerable_card(run_id="run", task_id="pay", subject="Pay?")
     assert (await status(world))[0]["waits_for"] == [world.second.id]
+
+
+@story(provider=True)
+async def test_status_lists_an_agents_draft_and_not_one_that_is_being_revised(world):
+    _, revised = (world.airflow.review(writes_for=600) for _ in range(2))
+    await world.settle()
+    revised.answer("feedback", "Shorter.")
+    await world.settle()
+    assert [(each["subject"], each["problem"]) for each in await status(world)] == [
+        ("Review draft 1 of 5 from reply", None)
+    ]

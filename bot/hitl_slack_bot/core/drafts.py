@@ -1,5 +1,6 @@
 """A review of an agent's drafts. It is one request: feedback closes it, and the next draft opens it again."""
 
+from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -12,6 +13,7 @@ from hitl_slack_bot.core.request import Outcome, Request, Sent
 from hitl_slack_bot.core.snapshot import UNKNOWN_RESPONDER
 
 _MOST_QUOTED = 50_000
+_SHARED_KEPT = 1_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,7 +77,8 @@ def _credited(outcome: Outcome, sent: Sent | None) -> Outcome:
     if outcome.feedback and not (sent.votes[-1].reason or "").startswith(outcome.feedback.partition(MASK)[0]):
         return outcome
     by = AirflowUser(id=sent.account or "", name=sent.account or "")
-    return outcome.but(at=sent.reply.at if sent.reply else sent.at, by=by, slack_users=sent.users, votes=sent.votes)
+    votes = tuple(vote.but(reason=outcome.feedback) for vote in sent.votes) if outcome.feedback else sent.votes
+    return outcome.but(at=sent.reply.at if sent.reply else sent.at, by=by, slack_users=sent.users, votes=votes)
 
 
 def _with_draft(request: Request, session: Session, number: int, now: float) -> Request:
@@ -110,12 +113,30 @@ def feedback_note(request: Request) -> Note:
 def revision_note(earlier: Request, request: Request) -> Note:
     """It names whoever asked for the changes, since an edit of the card notifies nobody."""
     people = earlier.outcome.slack_users if earlier.outcome and not request.outcome else ()
-    before, after = (each.question.body[:_MOST_QUOTED] for each in (earlier, request))
+    before, after = _differing(earlier.question.body, request.question.body)
     return Note(
         text=f"Draft {request.draft_number} is {'ready for' if people else 'written.'}",
         people=people,
-        quote=Quote(key=request.key, text=after, before=before),
+        # Comparing only their beginnings would invent changes and miss others.
+        quote=Quote(key=request.key, text=after, before=before)
+        if max(len(before), len(after)) <= _MOST_QUOTED
+        else None,
     )
+
+
+def _differing(before: str, after: str) -> tuple[str, str]:
+    """Very long drafts lose most of the beginning and the end that they share."""
+    if max(len(before), len(after)) <= _MOST_QUOTED:
+        return before, after
+    start = max(_shared_start(before, after) - _SHARED_KEPT, 0)
+    before, after = before[start:], after[start:]
+    shared = min(_shared_start(before[::-1], after[::-1]), min(len(before), len(after)) - _SHARED_KEPT)
+    end = max(shared - _SHARED_KEPT, 0)
+    return before[: len(before) - end], after[: len(after) - end]
+
+
+def _shared_start(one: str, other: str) -> int:
+    return bisect_left(range(1, len(one) + 1), True, key=lambda length: not other.startswith(one[:length]))
 
 
 def note_id(request: Request, number: int, about: Literal["feedback", "revision"]) -> str:

@@ -116,7 +116,7 @@ def outcome_events(was: Outcome | None, request: Request) -> Iterator[Event]:
     if correction and now.slack_users and (was is None or was.task != now.task):
         yield TaskFailed(now, correction)
     if _is_definite(now) and not request.awaits_draft:
-        yield Ended(is_first=not _is_definite(was))
+        yield Ended(is_first=not _is_definite(was) or request.but(outcome=was).awaits_draft)
 
 
 def _is_definite(outcome: Outcome | None) -> bool:

@@ -49,6 +49,7 @@ EARLIER_DRAFT = Note(
     text="Your answer was for an earlier draft, so nothing was sent.", advice="The card has the latest one."
 )
 DRAFT_SENT_BACK = Note(text="The draft that you voted for was sent back for changes, so your vote no longer counts.")
+ROUND_HIDDEN = Note(text="This part of the review is no longer shown here.")
 CROSSED = Note(text="Your answer reached Airflow at the same moment as another. Check what the task did.")
 NO_VOTE = Note(text="You have no vote on this request to withdraw.")
 NOTHING_LEFT = Note(text="None of these requests can be answered all at once any more. Look at the message again.")

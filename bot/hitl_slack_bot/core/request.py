@@ -6,7 +6,7 @@ from pydantic import AliasChoices, Field
 
 from hitl_slack.rules import Rules
 from hitl_slack_bot.core.question import AirflowUser, Answer, Frozen, Question, fingerprint
-from hitl_slack_bot.core.snapshot import Attempt, Response, TaskPath, key_suffix
+from hitl_slack_bot.core.snapshot import Attempt, MaskedCopy, Response, TaskPath, key_suffix
 
 THREAD_CARDS = 20
 """How many indexes of a mapped task get a card of their own."""
@@ -167,6 +167,8 @@ class Request(Frozen):
     """Its DAG is paused."""
     used_clicks: tuple[str, ...] = ()
     """The clicks whose feedback led to this draft. One whose reply was lost may still be queued."""
+    masked_copies: dict[str, MaskedCopy] = Field(default_factory=dict)
+    """They locate the secrets in an agent's later drafts, and Airflow prunes its own as newer runs start."""
 
     @property
     def key(self) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 import structlog
 
+from hitl_slack_bot.core import notes
 from hitl_slack_bot.core.message import Message, Note
 from hitl_slack_bot.core.placement import is_misplaced
 from hitl_slack_bot.core.question import fingerprint
@@ -60,6 +61,9 @@ class Painter:
             if note.quote:
                 return await self._quoting(message, note, note.quote.key)
             return _drawing(message, [lambda: note_message(note)], is_open=is_open)
+        if message.kind == "note":
+            # It was found after a lost database, without its text, and is redrawn only to lose its quote.
+            return _drawing(message, [lambda: note_message(notes.ROUND_HIDDEN)], is_open=False)
         return await (self._card(message) if message.kind == "card" else self._parent(message))
 
     def draw_forgotten(self, message: Message) -> Drawing:

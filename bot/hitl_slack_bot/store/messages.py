@@ -52,7 +52,8 @@ class Messages:
 
     async def retire(self, connection: AsyncConnection, group: str) -> None:
         """Forgets a mapped task's parent message if nothing under it waits, so that a new one is posted."""
-        ended = ~exists().where(requests.c.thread == group, requests.c.ended_at.is_(None))
+        is_live = requests.c.ended_at.is_(None) | (requests.c.status == "revising")
+        ended = ~exists().where(requests.c.thread == group, is_live)
         settled = update(messages).where(messages.c.id == group, ~messages.c.stale, ended)
         if (await connection.execute(settled.values(channel_id=None, ts=None, digest=None))).rowcount:
             # Forget the old parent's notes too, or the same notes under the new one would be dropped as repeats.

@@ -9,6 +9,7 @@ from hitl_slack_bot.core.click import Click
 from hitl_slack_bot.core.message import Delivery, Urgency
 from hitl_slack_bot.core.request import Request
 from hitl_slack_bot.core.routes import Routing
+from hitl_slack_bot.core.snapshot import UNKNOWN_RESPONDER
 from hitl_slack_bot.lookups.access import Access
 from hitl_slack_bot.slack.api import SlackRefused
 from hitl_slack_bot.slack.history import Found, History
@@ -90,13 +91,16 @@ class BackupCheck:
     async def with_answerers(self, request: Request) -> Request:
         """For an answer from before this leader. Airflow names one account; only the closed card names the people."""
         outcome, deployment = request.outcome, request.terms.deployment
-        if (
-            not (outcome and outcome.by and request.card)
-            or outcome.slack_users
-            or outcome.at > self.began + _CLOCK_SKEW
-        ):
+        if not (outcome and outcome.by and request.card) or outcome.slack_users:
             return request
-        as_bot = self.routing.of(deployment).answer_as == "bot"
+        # The closed card is about the last draft only.
+        if outcome.answer and request.question.is_sent_back_by(outcome.answer.options):
+            return request
+        # A review chat records neither the time of an answer nor its account.
+        is_unrecorded = outcome.by == UNKNOWN_RESPONDER
+        if (request.attempt.created.timestamp() if is_unrecorded else outcome.at) > self.began + _CLOCK_SKEW:
+            return request
+        as_bot = self.routing.of(deployment).answer_as == "bot" and not is_unrecorded
         if as_bot and outcome.by.id != await self.access.accounts(deployment).bot():
             return request
         delivery = await self.store.messages.get(request.card)

@@ -177,6 +177,7 @@ class _Writer:
                     await self._audit("withdrew", transaction.now, None, slack_user=user, reason=why.text)
                     # One message for all of a mapped task's votes, which can go by the thousand.
                     occasion = f"{request.thread}:{why.text}:{transaction.now // 600}"
+                    occasion += f":{request.draft_number}" if request.draft_number else ""
                     await transaction.message(user, occasion, self.card.concerning(why))
             case Reminded(note, occasion, until):
                 await transaction.reply(request, occasion, note, Urgency.BACKLOG, until)
@@ -242,7 +243,7 @@ class _Writer:
 
     async def _quote(self, about: Literal["feedback", "revision"], note: Note) -> None:
         request = self.card.request
-        note = note.but(quote=None) if self.card.rules.link_only else note
+        note = note.but(quote=None) if self.card.rules.link_only or request.terms.obstacle else note
         if request.group:
             note = note.but(subject=f"{request.path.task_id} [{request.path.map_index}]")
         note_id = drafts.note_id(request, request.draft_number or 0, about)
@@ -281,7 +282,9 @@ class _Writer:
         # The leader's transactions run one at a time, so exactly one index finds that it was the last.
         if not is_first or await requests.any_open(request.group, connection):
             return None
-        note = notes.for_starter_of_many(request, await requests.tally(request.group, connection), self.card.run_link)
+        if (tally := await requests.tally(request.group, connection)).counts.get("revising"):
+            return None
+        note = notes.for_starter_of_many(request, tally, self.card.run_link)
         return note.but(text=self.card.named(note.text))
 
     async def _audit(self, result: Result, at: float, answer: Answer | None, **more: Any) -> None:

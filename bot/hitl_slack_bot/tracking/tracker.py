@@ -42,8 +42,9 @@ class Tracker:
             now = await self.access.with_current_tags(now)
         if not (now.outcome and now.outcome.answer) or (request.outcome and request.outcome.answer):
             return now
-        # The values are about to be shown for the first time, so they go by today's route.
-        now = await self.access.with_current_tags(now) if now.outcome.answer.values else now
+        if now.outcome.answer.values or now.outcome.feedback:
+            # They are about to be shown for the first time, so they go by today's route.
+            now = await self.access.with_current_tags(now)
         now = now if now.outcome and now.outcome.slack_users else await self.access.with_earlier_approvers(now)
         return await self.backup_check.with_answerers(now)
 

@@ -1,7 +1,7 @@
 """The review chats of one Airflow."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self
 
@@ -84,11 +84,12 @@ class ReviewChatSource:
     async def read(self, request: Request) -> Request:
         if isinstance(seen := await self._look(request.attempt), Missing):
             return outcome.observe(request, seen, self.now())
-        session = without_secrets(*seen)
+        chat, task = seen
+        session = without_secrets(chat, replace(task, masked_copies=request.masked_copies | task.masked_copies))
         is_unrecorded = not request.sent and (not request.outcome or request.awaits_draft)
         if session.status in ("approved", "rejected") and is_unrecorded:
             request = request.but(guard_record=await self.decisions.guard_record(request.attempt, None))
-        return drafts.observe(request, session, seen[1].state, self.now())
+        return drafts.observe(request, session, task.state, self.now())
 
     async def has_asked(self, attempt: Attempt) -> bool:
         task = await self.client.task(attempt.path)
@@ -147,7 +148,7 @@ class ReviewChatSource:
             obstacle=_SECRET_IN_PROMPT if hides_text(chat, task) else None,
         )
         question = drafts.question(path.task_id, without_secrets(chat, task), chat.session.latest)
-        return _request(attempt, question, terms, target, seen_at)
+        return _request(attempt, question, terms, target, seen_at).but(masked_copies=task.masked_copies)
 
 
 def _terms(attempt: Attempt) -> Terms:
