@@ -71,7 +71,9 @@ async def prepare(settings: Settings, workspace: sandbox.Workspace, asks: Sequen
         await store.database.migrate()
         for statement, rows in batch.rows.items():
             await store.database.write(statement, rows)
-        reviewed = settings_fingerprint(settings.routing, settings.airflows[""].host, settings.airflows[""].public_url)
+        reviewed = settings_fingerprint(
+            settings.routing, [(each.host, each.public_url) for each in settings.airflows.values()]
+        )
         facts = {REVIEWED: reviewed, "owner": _OWNER} | {f"searched:{each}": str(now) for each in workspace.channels}
         async with store.database.transaction() as connection:
             if records:

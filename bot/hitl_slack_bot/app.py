@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
-from hitl_slack_bot.core.question import fingerprint
 from hitl_slack_bot.core.routes import Routing
 from hitl_slack_bot.delivery.drawing import Painter
 from hitl_slack_bot.delivery.outbox import Outbox
@@ -26,7 +25,7 @@ from hitl_slack_bot.features.patrol import Patrol
 from hitl_slack_bot.features.reload import POLL_EVERY, Reload, after_reload
 from hitl_slack_bot.features.reminders import Reminders
 from hitl_slack_bot.features.restore import Restore
-from hitl_slack_bot.features.review import Review
+from hitl_slack_bot.features.review import Review, settings_fingerprint
 from hitl_slack_bot.features.runs.follower import RunFollower
 from hitl_slack_bot.listeners.bolt import bolt_app
 from hitl_slack_bot.listeners.bulk import Bulk
@@ -185,7 +184,7 @@ class App:
         )
 
         def settings() -> str:
-            return fingerprint(routing, [(each.url, each.public_url) for each in self.deployments.values()])
+            return settings_fingerprint(routing, [(each.url, each.public_url) for each in self.deployments.values()])
 
         async def prune() -> None:
             audit_before = timing.keep_audit and now() - timing.keep_audit

@@ -12,6 +12,7 @@ from hitl_slack_bot.core.events import Placed, VotesTakenBack
 from hitl_slack_bot.core.message import Note, Urgency
 from hitl_slack_bot.core.placement import Move
 from hitl_slack_bot.core.policy import closed_by_rules
+from hitl_slack_bot.core.question import fingerprint
 from hitl_slack_bot.core.request import Request, Terms
 from hitl_slack_bot.core.routes import Routing
 from hitl_slack_bot.core.rules import rules_for
@@ -31,6 +32,11 @@ from hitl_slack_bot.tracking.tracker import Tracker
 
 REVIEWED = "reviewed"
 """The fact that names the settings with which every open card was last drawn."""
+
+
+def settings_fingerprint(routing: Routing, addresses: list[tuple[str, str | None]]) -> str:
+    """`addresses` are each deployment's own and public ones."""
+    return fingerprint(routing, addresses)
 
 
 def _people(routing: Routing) -> list[Mapping[str, str]]:
