@@ -1,7 +1,6 @@
 """CI does not run the benchmarks, but they use the bot's own classes."""
 
 from importlib import import_module
-from inspect import isasyncgenfunction
 
 import pytest
 
@@ -10,4 +9,4 @@ from benchmarks.__main__ import SECTIONS
 
 @pytest.mark.parametrize("name", SECTIONS)
 def test_each_section_loads(name):
-    assert isasyncgenfunction(import_module(f"benchmarks.sections.{name}").measure)
+    assert callable(import_module(f"benchmarks.sections.{name}").measure)

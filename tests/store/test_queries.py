@@ -16,12 +16,12 @@ HERE, THERE = MessageRef(channel_id="C1", ts="1.000001"), MessageRef(channel_id=
 
 async def test_a_request_is_open_until_it_is_saved_as_ended(store):
     waiting, buttonless = request("a", seen_at=50), request("b", why_no_buttons="why")
-    assert await store.requests.backlog() == (0, None)
+    assert await store.requests.backlog("") == (0, None)
     await save(store, waiting, buttonless)
 
     created = datetime(2027, 1, 1, 9, 0, 0, 1, UTC)
     assert await store.requests.open() == {waiting.key: created, buttonless.key: created}
-    assert await store.requests.backlog() == (2, 50)
+    assert await store.requests.backlog("") == (2, 50)
     assert await store.requests.get_all([buttonless.key, "unknown", waiting.key]) == [buttonless, waiting]
     first, second = sorted([waiting.key, buttonless.key])
     assert [await store.requests.open_after(key, 1) for key in ("", first, second)] == [[first], [second], []]
