@@ -342,6 +342,23 @@ async def test_a_second_airflows_review_is_answered_there(world):
     assert (chat.state, world.airflow.counts["chat_answer"]) == ("success", 0)
 
 
+@reviewed(replicas=0)
+async def test_a_review_whose_airflow_is_removed_between_drafts_says_so_and_comes_back(world):
+    staging = world.add_airflow("staging")
+    staging.provider = True
+    await world.start()
+    staging.review(writes_for=40)
+    card = await world.card("draft 1 of")
+    await ask_for_changes(world.approver, card, "Shorter.")
+    await world.until(lambda: "writing draft 2" in card.text)
+    world.remove_airflow("staging")
+    await world.restart()
+    await world.until(lambda: "removed from the bot's settings" in card.text)
+    world.add_airflow("staging", staging)
+    await world.restart()
+    await world.until(lambda: "draft 2 of" in world.messages()[-1].text and world.messages()[-1].buttons == OPEN)
+
+
 @reviewed()
 async def test_a_crowd_gives_a_draft_one_answer(world):
     chat, card = await drafted(world, writes_for=0)

@@ -68,6 +68,8 @@ class Review:
             self._unrecorded_settings = settings
             for key in await self.store.requests.open():
                 self.queue(key)
+            for request in await self.store.requests.get_all(await self.store.requests.awaiting_drafts()):
+                self._redraw(request)
         for key in with_votes:
             self._lanes.put((deployment_of(key), "votes"), key)
 
@@ -117,10 +119,13 @@ class Review:
                 self.backup_check.checked(key)
                 return
             request = await self._apply(await self._check_votes(request))
-            # Drawn again and compared, since the card also depends on settings that the request does not hold.
-            self.transactions.queue(QueuedMessage(request.card or request.thread, request.target, Urgency.BACKLOG))
+            self._redraw(request)
             if not request.outcome:
                 await self._recount(request)
+
+    def _redraw(self, request: Request) -> None:
+        """Drawn again and compared, since the card also depends on settings that the request does not hold."""
+        self.transactions.queue(QueuedMessage(request.card or request.thread, request.target, Urgency.BACKLOG))
 
     async def _apply(self, request: Request) -> Request:
         try:

@@ -221,7 +221,9 @@ class Card:
         line += [span(" · "), blocks.moment(outcome.at)]
         warnings = self.request.bypass, wording.afterwards(self.request.question, outcome)
         draft = self.request.question.draft
-        if draft and self.request.awaits_draft and not draft.is_last:
+        if self.request.awaits_draft and self.rules.is_removed:
+            line.append(span(f"\n{closed_by_rules(self.request.terms, self.rules)}"))
+        elif draft and self.request.awaits_draft and not draft.is_last:
             line.append(span(f"\nThe agent is writing draft {draft.number + 1}."))
         return line + [span(f"\n{warning}", bold=True) for warning in warnings if warning]
 

@@ -101,6 +101,9 @@ class Requests:
         rows = await self._db.rows(select(requests.c.key, requests.c.created_at).where(_OPEN))
         return {key: datetime.fromisoformat(created_at) for key, created_at in rows}
 
+    async def awaiting_drafts(self) -> list[str]:
+        return await self._keys(select(requests.c.key).where(requests.c.status == "revising"))
+
     async def open_after(self, key: str, limit: int) -> list[str]:
         return await self._keys(select(requests.c.key).where(_OPEN, requests.c.key > key).order_by("key").limit(limit))
 
