@@ -31,7 +31,8 @@ def test_the_readmes_settings_load_with_each_routes_sample(routes, tmp_path, mon
     (tmp_path / "routes.toml").write_text(routes)
     (tmp_path / "teams").mkdir()
     (tmp_path / "teams/growth.toml").write_text("route = []")
-    (tmp_path / ".env").write_text(f"{written}HITL_SLACK_CONFIG=routes.toml\nHITL_SLACK_NAME=prod\n")
+    [several] = [sample for sample in samples("sh") if sample.startswith("HITL_SLACK_NAME=")]
+    (tmp_path / ".env").write_text(f"{written}HITL_SLACK_CONFIG=routes.toml\n{several}")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("os.environ", {})
     loaded = load_settings().routing.routes

@@ -18,7 +18,8 @@ def fail_open_runs(airflow, only=None):
     with httpx.Client(base_url=f"{airflow.url}/api/v2/dags", headers=headers, timeout=60, trust_env=False) as api:
         listed = api.get("~/dagRuns", params={"state": ["queued", "running"], "limit": 100}).raise_for_status()
         for run in listed.json()["dag_runs"]:
-            if only in (None, run["dag_run_id"]):
+            # No URL can name a run whose id has a slash.
+            if only in (None, run["dag_run_id"]) and "/" not in run["dag_run_id"]:
                 api.patch(f"{run['dag_id']}/dagRuns/{run['dag_run_id']}", json={"state": "failed"}).raise_for_status()
 
 

@@ -85,4 +85,4 @@ async def test_a_request_goes_to_one_person_and_its_starter_hears_the_outcome(st
     assert card in stage.approver.private_messages
     await stage.approver.click(card, "Approve")
     await run.task("after").wait_for_state("success")
-    assert "Approved by" in (await stage.told(stage.requester, "your run of approval")).text
+    assert "Approved by" in (await stage.told(stage.requester, f"your run {run.run_id} of approval")).text

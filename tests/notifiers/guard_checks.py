@@ -45,7 +45,14 @@ class Gate:
 
     def call(self, method, path, user, scheme="Bearer", headers=None, **options):
         headers = headers or {"Authorization": f"{scheme} {self.token(user)}"}
-        return httpx.request(method, self.airflow.url + path, headers=headers, timeout=60, trust_env=False, **options)
+        url, log = self.airflow.url + path, self.airflow.folder / "api-server.log"
+        while True:
+            logged = log.stat().st_size
+            reply = httpx.request(method, url, headers=headers, timeout=60, trust_env=False, **options)
+            if reply.status_code != 500:
+                return reply
+            # On SQLite the API server gives up on a write while the scheduler's takes over a second.
+            self.airflow.wait_for(lambda: b"database is locked" in log.read_bytes()[logged:], "the cause of a 500", 10)  # noqa: B023
 
     def answer(self, task, user="approver", option="Approve", *, path=None, people=None, **options):
         body = {"chosen_options": [option], "params_input": {}} | ({PEOPLE_KEY: people} if people else {})
