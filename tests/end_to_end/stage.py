@@ -103,7 +103,7 @@ class Stage:
 
     async def closes(self, card, saying):
         await self.until(lambda: saying in card.text)
-        assert [label for label in card.buttons if label != "Show all"] == ENDED
+        assert [label for label in card.buttons if label not in ("Show all", "Open the log")] == ENDED
 
     async def told(self, person, words):
         """The first private message to them that has these words."""

@@ -288,3 +288,16 @@ async def test_an_answer_that_a_restore_lost_on_its_way_is_announced_and_the_but
     await world.take_over()
     await world.settle()
     assert card.buttons == OPEN and "does not count" in world.told(world.approver)[0]
+
+
+@story(replace(MANAGERS, approvals=2))
+async def test_a_restored_backup_does_not_repeat_the_news_of_a_bypass(world):
+    task, card = await world.answerable_card()
+    backup = world.back_up()
+    task.answer_in_ui("Approve")
+    await world.until(lambda: card.replies)
+    await world.settle()
+    await world.restore(backup)
+    await world.take_over()
+    await world.settle(60)
+    assert ["went round" in reply.text for reply in card.replies] == [True]

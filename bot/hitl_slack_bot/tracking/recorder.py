@@ -61,6 +61,9 @@ class Recorder:
     subscribers: list[Callable[[Request], None]] = field(default_factory=list)
     """Told of each request that has been recorded."""
 
+    def __post_init__(self) -> None:
+        self._began = self.now()
+
     def wake_at(self, request: Request) -> float | None:
         """When a request next needs attention: for a reminder, or a look at what became of its task."""
         if request.outcome:
@@ -121,7 +124,7 @@ class Recorder:
                 for note_id in drafts.note_ids(old):
                     await transaction.touch(note_id, old.target, Urgency.CLOSING)
             for event in events:
-                await _Writer(self.store, self.auditor, transaction, card, urgency, starters).write(event)
+                await _Writer(self.store, self.auditor, transaction, card, urgency, starters, self._began).write(event)
         self.source.note(new)
         for subscriber in self.subscribers:
             subscriber(new)
@@ -164,6 +167,7 @@ class _Writer:
     card: Card
     urgency: Urgency
     starters: frozenset[str]
+    leading_since: float
 
     async def write(self, event: Event) -> None:
         transaction, request = self.transaction, self.card.request
@@ -199,7 +203,7 @@ class _Writer:
                 await self._audit("task_failed", transaction.now, ended.answer, slack_user=by[-1], reason=correction)
                 # In the thread, because editing the card notifies nobody.
                 note = self.card.concerning(Note(text=correction, people=by))
-                await transaction.reply(request, f"corrected:{by}", note, Urgency.CLOSING)
+                await self._tell_of_ending(f"corrected:{by}", note)
             case Ended(is_first) if self.starters and (note_or_none := await self._for_starter(is_first)):
                 for user in self.starters:
                     await transaction.message(user, f"{request.thread}:{note_or_none.text}", note_or_none)
@@ -251,13 +255,23 @@ class _Writer:
         await self.transaction.add(message, Urgency.FRESH)
 
     async def _bypassed(self, bypassed: Bypassed) -> None:
-        request, ended = self.card.request, self.card.request.outcome
+        ended = self.card.request.outcome
         assert ended
         name = ended.by.name if ended.by and ended.by != UNKNOWN_RESPONDER else None
         via = {"via": "timeout" if ended.kind == "defaulted" else "airflow", "airflow_user": name}
         await self._audit("bypassed", ended.at, ended.answer, reason=bypassed.text, **via)
         note = Note(text=bypassed.text, people=tuple(sorted(bypassed.people))[: notes.MOST_MENTIONED])
-        await self.transaction.reply(request, f"bypassed:{note.text}", self.card.concerning(note), Urgency.CLOSING)
+        await self._tell_of_ending(f"bypassed:{note.text}", self.card.concerning(note))
+
+    async def _tell_of_ending(self, occasion: str, note: Note) -> None:
+        request = self.card.request
+        message_id = await self.transaction.reply(request, occasion, note, Urgency.CLOSING)
+        if request.outcome and request.outcome.at < self.leading_since:
+            await self._search_first(message_id, request.outcome.at)
+
+    async def _search_first(self, message_id: str, since: float) -> None:
+        """The store may be a backup from before this was posted, so Slack is searched as after a lost reply."""
+        await self.store.messages.change(self.transaction.connection, message_id, posting_since=since)
 
     async def _run_ended(self, ended: RunEnded) -> None:
         request, transaction, link = self.card.request, self.transaction, self.card.result_link
@@ -271,9 +285,9 @@ class _Writer:
             occasion = f"{request.terms.deployment}:{request.path.dag_id}:{request.path.run_id}:{request.run.state}"
             note = Note(text=self.card.named(f"Your {runs.run_name(request)} {news}."), link=link)
             sent.append(await transaction.message(user, occasion, note, Urgency.SPARE))
-        for message_id in sent if ended.maybe_told_since else ():
-            # As after a post that got no reply, it is looked for in Slack before it is posted.
-            await self.store.messages.change(transaction.connection, message_id, posting_since=ended.maybe_told_since)
+        if since := ended.maybe_told_since:
+            for message_id in sent:
+                await self._search_first(message_id, since)
 
     async def _for_starter(self, is_first: bool) -> Note | None:
         request, requests, connection = self.card.request, self.store.requests, self.transaction.connection
