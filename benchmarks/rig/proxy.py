@@ -11,6 +11,8 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
+from hitl_slack.protocol import DECISION_HEADER, PLUGIN_HEADER
+
 _PASSED_ON = ("Authorization", "Content-Type", "Accept")
 
 
@@ -59,6 +61,10 @@ class Proxy:
         self.calls.append(call := Call(request.method, url, time.time()))
         try:
             async with self._session.request(request.method, url, data=body or None, headers=headers) as reply:
-                return web.Response(body=await reply.read(), status=reply.status, content_type=reply.content_type)
+                marks = {
+                    name: reply.headers[name] for name in (PLUGIN_HEADER, DECISION_HEADER) if name in reply.headers
+                }
+                body = await reply.read()
+                return web.Response(body=body, status=reply.status, content_type=reply.content_type, headers=marks)
         finally:
             call.ended = time.time()
