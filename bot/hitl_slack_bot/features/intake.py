@@ -10,7 +10,7 @@ from hitl_slack_bot.core import placement
 from hitl_slack_bot.core.events import Placed
 from hitl_slack_bot.core.message import Urgency
 from hitl_slack_bot.core.routes import Routing
-from hitl_slack_bot.core.snapshot import Snapshot, deployment_of
+from hitl_slack_bot.core.snapshot import Snapshot
 from hitl_slack_bot.lookups.access import Access
 from hitl_slack_bot.runtime.queues import Lanes, shard
 from hitl_slack_bot.runtime.timing import Clock
@@ -49,12 +49,10 @@ class Intake:
         self._backlog = asyncio.Semaphore(_CALLS_FOR_BACKLOG)
 
     async def start(self) -> None:
-        known = {key: at for key, at in (await self.requests.open()).items() if deployment_of(key) == self.deployment}
-        self.source.watch(self.workers, known, self)
+        self.source.watch(self.workers, await self.requests.open(self.deployment), self)
         # If the last leader was pointed at the wrong Airflow, these never ended.
-        for key in await self.requests.vanished_since(self.now() - 86_400):
-            if deployment_of(key) == self.deployment:
-                self.vanished(key)
+        for key in await self.requests.vanished_since(self.now() - 86_400, self.deployment):
+            self.vanished(key)
 
     def has_seen_all(self) -> bool:
         return self.source.has_listed_all() and not self._pending

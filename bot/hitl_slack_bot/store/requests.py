@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Executable, Select, bindparam, case, exists, false, func, or_, select
+from sqlalchemy import ColumnElement, Executable, Select, bindparam, case, exists, false, func, or_, select, true
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from hitl_slack_bot.core import form
@@ -28,7 +28,10 @@ _ENDED = select(requests.c.key).where(requests.c.ended_at.is_not(None))
 _OPEN_DUE, _ENDED_DUE = _DUE.where(requests.c.ended_at.is_(None)), _DUE.where(requests.c.ended_at.is_not(None))
 
 
-def _of(deployment: str) -> ColumnElement[bool]:
+def _of(deployment: str | None) -> ColumnElement[bool]:
+    """None stands for every deployment."""
+    if deployment is None:
+        return true()
     key = requests.c.key
     return key.endswith(key_suffix(deployment), autoescape=True) if deployment else ~key.contains("@")
 
@@ -96,9 +99,9 @@ class Requests:
         rows = await self._db.rows(select(requests.c.wake_at).where(requests.c.key == key))
         return rows[0].wake_at if rows else None
 
-    async def open(self) -> dict[str, datetime]:
+    async def open(self, deployment: str | None = None) -> dict[str, datetime]:
         """Each open request's key, with the time at which Airflow created it."""
-        rows = await self._db.rows(select(requests.c.key, requests.c.created_at).where(_OPEN))
+        rows = await self._db.rows(select(requests.c.key, requests.c.created_at).where(_OPEN, _of(deployment)))
         return {key: datetime.fromisoformat(created_at) for key, created_at in rows}
 
     async def awaiting_drafts(self) -> list[str]:
@@ -128,8 +131,8 @@ class Requests:
 
     async def open_terms(self, deployment: str | None = None) -> list[tuple[str, str]]:
         """Each pair of terms, as JSON, and status that open requests have."""
-        query = select(requests.c.terms, requests.c.status).where(_OPEN).distinct()
-        return [*await self._db.rows(query if deployment is None else query.where(_of(deployment)))]
+        query = select(requests.c.terms, requests.c.status).where(_OPEN, _of(deployment)).distinct()
+        return [*await self._db.rows(query)]
 
     async def with_terms(self, pairs: set[tuple[str, str]]) -> list[str]:
         rows = await self._db.rows(select(requests.c.key, requests.c.terms, requests.c.status).where(_OPEN))
@@ -143,9 +146,9 @@ class Requests:
         query = select(requests.c.thread).where(_OPEN, requests.c.map_index >= 0).distinct()
         return [row.thread for row in await self._db.rows(query)]
 
-    async def vanished_since(self, since: float) -> list[str]:
+    async def vanished_since(self, since: float, deployment: str | None = None) -> list[str]:
         gone = requests.c.status.in_(VANISHED), requests.c.ended_at > since
-        return await self._keys(select(requests.c.key).where(*gone))
+        return await self._keys(select(requests.c.key).where(*gone, _of(deployment)))
 
     async def due(self, now: float, *, ended: bool) -> list[str]:
         keys = [row.key for row in await self._db.rows(_ENDED_DUE if ended else _OPEN_DUE, {"now": now})]
